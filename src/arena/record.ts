@@ -20,7 +20,7 @@ type Provenance = Pick<Row<'games'>, 'game_id' | 'seed' | 'source' | 'origin'>;
 
 /** The one record that every finished game becomes, played here or imported. */
 export function recordOf<Options>(
-  game: Game<Options>,
+  game: Game<unknown, Options>,
   options: Options,
   match: Match,
   turns: PlayedTurn[],

@@ -1,3 +1,4 @@
+import type { z } from 'zod';
 import type { Random } from './random.js';
 
 export interface Message {
@@ -45,6 +46,8 @@ export interface Decision<Move extends BaseMove = BaseMove> {
   randomMove(random: Random): Move;
   /** What one of the game's `scripts` would play, knowing only what this seat knows. */
   scriptedMove(script: string, random: Random): Move;
+  /** In a game that can end early: the move that ends it, played when the allowance or the context is used up. */
+  readonly giveUp?: Move;
 }
 
 export interface Seat {
@@ -54,10 +57,12 @@ export interface Seat {
 }
 
 export interface Outcome {
-  /** A side, or `draw`. */
+  /** A side, `draw` or `nobody`. In a win rate, a draw counts half and `nobody` as a loss for all. */
   winner: string;
-  /** In seat order: 1 for a win, 0.5 for a draw, 0 for a loss. */
+  /** In seat order, what training maximises. Usually 1 for a win, 0.5 for a draw and 0 for a loss. */
   rewards: number[];
+  /** Whatever else is worth storing and plotting. */
+  metrics?: Record<string, number>;
 }
 
 /** What a person in one seat is told: only what that seat may know, in the order that it happened. */
@@ -81,16 +86,38 @@ export interface Match<Move extends BaseMove = BaseMove, Event extends BaseEvent
   /** In seat order. Several when they are simultaneous, as in a ballot; none once the game is over. */
   readonly pending: readonly Decision<Move>[];
   readonly outcome: Outcome | undefined;
+  /** How far the conversation may grow past its first prompt, and how long its answers may take in all. */
+  readonly allowance?: { tokens: number | null; seconds: number | null };
   /** Plays one move for each pending decision, in the same order. */
   apply(moves: readonly Move[]): void;
   briefing(seat: number): Briefing;
 }
 
-export interface Game<Options = unknown, Played extends Match = Match> {
+/** Which task to draw: the `index`th of the sequence that `seed` names, from one of two sets that never overlap. */
+export interface Ticket {
+  seed: number;
+  index: number;
+  heldOut: boolean;
+}
+
+/** `Settings` come from a config, and `Options` are those of one task. Both are plain JSON. */
+export interface Game<Settings = unknown, Options = Settings, Played extends Match = Match> {
   readonly name: string;
   /** Raised whenever the same options, seed and answers would give other prompts or another game. */
   readonly version: number;
+  /** Checks a config's `game` section and fills in its defaults. It must accept its own output. */
+  readonly settings: z.ZodType<Settings>;
+  /** The teams. The first is the one that online training teaches unless told otherwise. */
+  readonly sides: readonly string[];
+  /** Scripted players, the strongest first. Each is also an agent of that name. */
   readonly scripts: readonly string[];
+  /** Which of `Outcome.metrics` are shares from 0 to 1, for evaluations to compare. */
+  readonly rates?: RegExp;
+  /** For a game with many tasks, such as pairs of words. Without it, the settings are the options, and a seed is a task. */
+  draw?(settings: Settings, ticket: Ticket): Options;
+  /** How many held-out tasks there are, if the settings fix that. */
+  heldOutTasks?(settings: Settings): number;
+  /** `board` groups tasks in reports. A model is warned about when it meets a `wording` that it was not trained on. */
   describe(options: Options): { board: string; language: string; wording: string };
   start(options: Options, seed: number): Played;
 }

@@ -2,7 +2,7 @@ import type { Briefing, Decision, Game, Match, Outcome, Seat } from '../game.js'
 import { answerSchema, writeAnswer } from './answers.js';
 import { briefingOf } from './briefing.js';
 import { type Ask, type Event, type Move, phaseOf, sameChoice } from './events.js';
-import { boardName, type Options, sideOf, type Winner } from './options.js';
+import { boardName, type Options, sideOf, type WerewolfSettings, type Winner, werewolfSettings } from './options.js';
 import { parseAnswer } from './parse.js';
 import { renderQuestion, sheddableIn } from './prompt.js';
 import { play } from './rules.js';
@@ -79,9 +79,11 @@ export class WerewolfMatch implements Match<Move, Event> {
   }
 }
 
-export const werewolf: Game<Options, WerewolfMatch> = {
+export const werewolf: Game<WerewolfSettings, Options, WerewolfMatch> = {
   name: 'werewolf',
   version: 1,
+  settings: werewolfSettings,
+  sides: ['village', 'werewolves'],
   scripts: Object.keys(SCRIPTS),
   describe: (options) => ({ board: boardName(options), language: options.language, wording: wordingOf(options).name }),
   start: (options, seed) => new WerewolfMatch(options, seed),
