@@ -1,5 +1,6 @@
 import { chunk, groupBy, uniqBy } from 'es-toolkit';
 import { digest } from '../digest.js';
+import { LotReader } from './lots.js';
 import type { Row } from './tables.js';
 import type { Workspace } from './workspace.js';
 
@@ -81,13 +82,15 @@ export async function winnersOf(workspace: Workspace, games: string[]): Promise<
   return Object.fromEntries(rows.map(({ winner, n }) => [winner, n]));
 }
 
+const GAMES_AT_ONCE = 500;
+
 /** Reads games in the order given, a bounded number at a time. */
 export async function* readGames(workspace: Workspace, gameIds: string[]): AsyncGenerator<GameOutline[]> {
-  for (const games of chunk(gameIds, 500)) {
-    const byGame = async <Result extends { game_id: string }>(select: string, order: string) => {
-      const rows = await workspace.query<Result>(`${select} WHERE ${AMONG_GAMES} ORDER BY ${order}`, { games });
-      return groupBy(rows, (row) => row.game_id);
-    };
+  const lots = chunk(gameIds, GAMES_AT_ONCE);
+  await using reader = new LotReader(workspace, lots);
+  for (const [lot, games] of lots.entries()) {
+    const byGame = async <Result extends { game_id: string }>(select: string, order: string) =>
+      groupBy(await reader.read<Result>(select, lot, order), (row) => row.game_id);
     const heads = await byGame<Row<'games'>>('SELECT * FROM games', 'game_id');
     const seats = await byGame<Row<'seats'>>('SELECT * FROM seats', 'seat');
     const turns = await byGame<StoredTurn>('SELECT * EXCLUDE (messages, prompt) FROM turns', 'turn');
