@@ -1,10 +1,9 @@
 import { extname } from 'node:path';
 import { tableFromIPC } from 'apache-arrow';
-import { parse } from 'csv-parse/sync';
-import { isPlainObject, mapValues } from 'es-toolkit';
+import { isPlainObject, mapValues, zipObject } from 'es-toolkit';
 import { InputError, messageOf } from '../errors.js';
 import { connect, escapeGlob, plain, sqlString } from '../store/duckdb.js';
-import { unguardCell } from './spreadsheet.js';
+import { csvLines } from './spreadsheet.js';
 import { filledLines, parseJson, readBytes, readTextFile } from './text-file.js';
 
 const LIMIT_MEGABYTES = 400;
@@ -40,22 +39,13 @@ function json(path: string): FileRow[] {
 const TRUTH = new Map(Object.entries({ true: true, 1: true, false: false, 0: false }));
 
 function csv(path: string): FileRow[] {
-  const text = readTextFile(path, LIMIT_MEGABYTES);
-  const rows = parse<{ record: Record<string, string>; info: { lines: number } }>(text, {
-    // Spreadsheets in much of the world save with semicolons.
-    delimiter: /[,;\t]/.exec(text)?.[0],
-    columns: (names: string[]) => names.map((name) => name.trim().toLowerCase()),
-    record_delimiter: ['\r\n', '\n', '\r'],
-    ltrim: true,
-    skip_empty_lines: true,
-    skip_records_with_empty_values: true,
-    info: true,
-  });
-  return rows.map(({ record, info }) => ({
-    where: `${path}, line ${info.lines}`,
+  const [header, ...lines] = csvLines(path, readTextFile(path, LIMIT_MEGABYTES));
+  const names = header?.cells.map((name) => name.trim().toLowerCase()) ?? [];
+  return lines.map(({ where, cells }) => ({
+    where,
     read: () =>
-      mapValues(record, (cell, name) =>
-        ['label', 'kto_tag'].includes(name) ? (TRUTH.get(cell.trim().toLowerCase()) ?? cell) : unguardCell(cell),
+      mapValues(zipObject(names, cells), (cell, name) =>
+        ['label', 'kto_tag'].includes(name) ? (TRUTH.get(cell.trim().toLowerCase()) ?? cell) : cell,
       ),
   }));
 }

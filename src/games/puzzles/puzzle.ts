@@ -1,6 +1,8 @@
 import type { z } from 'zod';
 import type { Random } from '../random.js';
 
+export const GEM_ADAPTER = 'envs.gem_env_adapter.GEMEnvAdapter';
+
 /** A game for one player, who may attempt the same instance many times. */
 export interface Puzzle<Parameters = unknown> {
   readonly name: string;
@@ -10,7 +12,7 @@ export interface Puzzle<Parameters = unknown> {
   readonly presets: Record<string, Partial<Parameters>>;
   /** Checks a preset with a task's own keys laid over it. It must accept its own output. */
   readonly parameters: z.ZodType<Parameters>;
-  /** `turns` is the limit of each episode, and `random` follows from the instance's number alone. */
+  /** `turns` is the limit of each episode, and `random` follows from the instance's number alone. A RangeError refuses the parameters. */
   instance(parameters: Parameters, turns: number, random: Random): Instance;
 }
 
@@ -40,3 +42,6 @@ export interface Step {
   /** Present when the action ends the episode. */
   result?: 'won' | 'lost';
 }
+
+/** In GEM's games, an action that cannot be read loses the episode. */
+export const unreadable = (expected: string): Step => ({ feedback: `That is not ${expected}.`, result: 'lost' });

@@ -4,5 +4,7 @@ import { terse } from './terse.js';
 import type { Wording } from './wording.js';
 import { zh } from './zh.js';
 
+export const WORDINGS = { en, zh, terse };
+
 export const wordingOf = ({ language, style }: View['settings']): Wording =>
-  style === 'terse' ? terse : { en, zh }[language];
+  WORDINGS[style === 'terse' ? style : language];

@@ -1,0 +1,42 @@
+import { extname } from 'node:path';
+import { isPlainObject } from 'es-toolkit';
+import { InputError } from '../errors.js';
+import { MOST_PAIRS, type Pair, wordPair } from '../games/spy/options.js';
+import { csvLines } from './spreadsheet.js';
+import { parseJson, readTextFile } from './text-file.js';
+import { validate } from './validate.js';
+
+const COLUMNS = ['civilian_word', 'spy_word'];
+
+interface Entry {
+  where: string;
+  words: unknown;
+}
+
+const columnName = (cell: string): string => cell.trim().toLowerCase().replace(/[ -]/, '_');
+
+function fromCsv(path: string, text: string): Entry[] {
+  const [header, ...lines] = csvLines(path, text);
+  const columns = COLUMNS.map((name) => header?.cells.map(columnName).indexOf(name) ?? -1);
+  // Without a header that is known, there is no telling a first line of titles from a pair.
+  if (columns.includes(-1))
+    throw new InputError(`${path}: the first line must name the columns ${COLUMNS.join(' and ')}`);
+  return lines.map(({ where, cells }) => ({ where, words: columns.map((column) => cells[column]) }));
+}
+
+function fromJson(path: string, text: string): Entry[] {
+  const list = parseJson(text, path);
+  if (!Array.isArray(list)) throw new InputError(`${path}: expected a list of pairs, such as [["tea", "cocoa"]]`);
+  return list.map((entry, index) => ({
+    where: `${path}, pair ${index + 1}`,
+    words: isPlainObject(entry) ? COLUMNS.map((name) => entry[name]) : entry,
+  }));
+}
+
+/** A user's pairs of words for Who is the Spy, from JSON or else CSV. */
+export function readWordPairs(path: string): Pair[] {
+  const entries = (extname(path).toLowerCase() === '.json' ? fromJson : fromCsv)(path, readTextFile(path, 1));
+  if (entries.length > MOST_PAIRS) throw new InputError(`${path}: it has more than the limit of ${MOST_PAIRS} pairs`);
+  if (entries.length === 0) throw new InputError(`${path}: it has no pairs`);
+  return entries.map(({ where, words }) => validate(wordPair, words, where));
+}

@@ -1,0 +1,28 @@
+import { isNode, LineCounter, parseDocument } from 'yaml';
+import { InputError, messageOf } from '../errors.js';
+import { readTextFile } from './text-file.js';
+
+type Path = readonly PropertyKey[];
+
+/** A user's YAML file, and the line on which any value in it stands. */
+export function readYamlFile(file: string): { value: unknown; where(path: Path): string } {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(readTextFile(file, 1).replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+  });
+  const at = (offset: number): string => `${file}, line ${lineCounter.linePos(offset).line}`;
+  const [error] = document.errors;
+  if (error) throw new InputError(`${at(error.pos[0])}: ${error.message}`);
+  const where = (path: Path): string => {
+    if (path.length === 0) return file;
+    const node = document.getIn(path, true);
+    return isNode(node) && node.range ? at(node.range[0]) : where(path.slice(0, -1));
+  };
+  try {
+    return { value: document.toJS(), where };
+  } catch (error) {
+    throw new InputError(`${file}: ${messageOf(error)}`);
+  }
+}

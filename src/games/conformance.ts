@@ -1,0 +1,99 @@
+import assert from 'node:assert/strict';
+import { range } from 'es-toolkit';
+import { z } from 'zod';
+import type { BaseMove, Decision, Game, Match } from './game.js';
+import { Random } from './random.js';
+
+const LONGEST_GAME = 5000;
+const JUNK = [
+  '',
+  ' ',
+  '{',
+  '{}',
+  'null',
+  '[1]',
+  '{"target": "constructor"}',
+  '\\boxed{',
+  '\\boxed{-1 0}',
+  '\u0000\ud800',
+];
+
+const asStored = <Value>(value: Value): Value => JSON.parse(JSON.stringify(value));
+
+/**
+ * Plays a game at random and by each script, and throws at the first promise of the `Game` interface that it breaks.
+ * Resuming a run, and training on the right turns, rest on these promises.
+ */
+export function checkGame<Settings, Options>(game: Game<Settings, Options>, given: object = {}, games = 20): void {
+  const settings = game.settings.parse(given);
+  assert.deepEqual(game.settings.parse(asStored(settings)), settings, 'settings must accept their own output');
+  for (const index of range(games)) {
+    const draw = (): Options =>
+      game.draw?.(settings, { seed: 1, index, heldOut: index % 2 === 1 }) ?? (settings as unknown as Options);
+    const options = draw();
+    assert.deepEqual(asStored(draw()), options, 'a ticket must always draw the same options, in plain JSON');
+    assert.ok(game.describe(options).board, 'describe must name a board');
+    checkMatch(game, options, index, game.scripts[index % (game.scripts.length + 1)]);
+  }
+}
+
+/** A twin is played in step, so state that is shared between matches, or unseeded chance, sets the two apart. */
+function checkMatch<Options>(game: Game<unknown, Options>, options: Options, seed: number, script?: string): void {
+  const [match, twin] = [game.start(options, seed), game.start(asStored(options), seed)];
+  for (const [index, { seat, side }] of match.seats.entries()) {
+    assert.equal(seat, index + 1, 'seats must be numbered from 1');
+    assert.ok(game.sides.includes(side), `seat ${seat} is on the side "${side}", which sides does not list`);
+  }
+  const asked = new Set<string>();
+  while (!match.outcome) {
+    assert.ok(match.pending.length > 0, 'a match with no outcome must have a pending decision');
+    assert.ok(asked.size < LONGEST_GAME, `a match must end within ${LONGEST_GAME} turns`);
+    const moves = match.pending.map((decision) => {
+      const name = `seat ${decision.seat} in phase ${decision.phase}`;
+      assert.ok(!asked.has(name), `${name} is asked twice`);
+      asked.add(name);
+      assert.ok(match.briefing(decision.seat).form, `the briefing of ${name} has no form`);
+      return checkDecision(decision, name, script, new Random(seed, name));
+    });
+    assert.deepEqual(stateOf(twin), stateOf(match), 'the same options, seed and moves must give the same game');
+    match.apply(moves);
+    twin.apply(asStored(moves));
+  }
+  assert.deepEqual(stateOf(twin), stateOf(match), 'the same options, seed and moves must give the same outcome');
+  checkOutcome(game, match);
+}
+
+const stateOf = ({ seats, events, pending, outcome }: Match): unknown =>
+  asStored({ seats, events, outcome, prompts: pending.map((decision) => decision.messages()) });
+
+function checkDecision(decision: Decision, name: string, script: string | undefined, random: Random): BaseMove {
+  assert.equal(decision.messages().at(-1)?.role, 'user', `the prompt of ${name} must end with a user message`);
+  const move = script ? decision.scriptedMove(script, random) : decision.randomMove(random);
+  assert.ok(move.target === null || Number.isInteger(move.target), `the target of ${name} must be a seat or null`);
+  const answer = decision.write(move);
+  assert.deepEqual(
+    asStored(decision.parse(answer)),
+    asStored({ move }),
+    `parse must read what write wrote for ${name}: ${answer}`,
+  );
+  const schema = decision.schema();
+  if (schema)
+    assert.ok(
+      z.fromJSONSchema(schema).safeParse(JSON.parse(answer)).success,
+      `the schema of ${name} refuses ${answer}`,
+    );
+  for (const junk of JUNK)
+    assert.doesNotThrow(() => decision.parse(junk), `parse must not throw on ${JSON.stringify(junk)}`);
+  return move;
+}
+
+function checkOutcome({ sides }: Pick<Game, 'sides'>, { seats, pending, outcome }: Match): void {
+  const { winner, rewards, metrics = {} } = outcome as NonNullable<Match['outcome']>;
+  assert.equal(pending.length, 0, 'a finished match must have nothing pending');
+  assert.ok([...sides, 'draw', 'nobody'].includes(winner), `the winner "${winner}" is not a side, draw or nobody`);
+  assert.equal(rewards.length, seats.length, 'each seat needs one reward');
+  assert.ok(
+    [...rewards, ...Object.values(metrics)].every(Number.isFinite),
+    'rewards and metrics must be finite numbers',
+  );
+}
