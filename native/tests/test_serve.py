@@ -5,17 +5,16 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from aiohttp.test_utils import TestClient, TestServer
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from makto_native.scratch import Sizes, create_model, learn_tokenizer
 from makto_native.serve import engine as engine_module
-from makto_native.serve.api import create_app
-from makto_native.serve.chat import Chat
 from makto_native.serve.engine import Engine
 from makto_native.serve.generation import Generation
 from makto_native.serve.model import PackedModel, UnsupportedModelError
 from makto_native.serve.prefix_cache import BLOCK, PrefixCache
+
+from .serving import serving
 
 TEXTS = ['3 "suspect 4"\nvote as villager, no mark', '{"vote":"4"}', "狼人 12"] * 5
 SMALL = {
@@ -51,19 +50,14 @@ def ask(folder, *rounds):
     """Sends each round's requests together, and returns each one's status and body."""
 
     async def converse():
-        model = PackedModel(folder)
-        engine = Engine(model)
-        running = asyncio.create_task(engine.run())
-        async with TestClient(TestServer(create_app(Chat(folder, "tiny", model), engine))) as client:
+        async with serving(folder) as client:
 
             async def send(changes):
                 body = {"model": "tiny", "messages": [{"role": "user", "content": "vote"}], "max_tokens": 40}
                 response = await client.post("/v1/chat/completions", json=body | changes)
                 return response.status, await response.json()
 
-            replies = [reply for requests in rounds for reply in await asyncio.gather(*map(send, requests))]
-        running.cancel()
-        return replies
+            return [reply for requests in rounds for reply in await asyncio.gather(*map(send, requests))]
 
     return asyncio.run(converse())
 

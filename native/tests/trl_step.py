@@ -8,9 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from trl import KTOConfig, KTOTrainer
-
 from datasets import load_dataset
+from trl import KTOConfig, KTOTrainer
 
 model, *files = sys.argv[1:]
 with tempfile.TemporaryDirectory() as folder:

@@ -1,35 +1,42 @@
 """The HTTP routes."""
 
+from pathlib import Path
+
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from .chat import Chat
-from .engine import Engine
-from .protocol import ChatRequest, RequestError
+from .protocol import AdapterRequest, ChatRequest, RequestError
+from .versions import Versions
 
 MOST_REQUEST_BYTES = 8 * 2**20
 
 
-def create_app(chat: Chat, engine: Engine) -> web.Application:
+def create_app(chat: Chat, versions: Versions, enable_lora: bool = False) -> web.Application:
     async def complete(request: web.Request) -> web.Response:
-        try:
-            generation = chat.begin(ChatRequest.model_validate_json(await request.read()))
-        except ValidationError as error:
-            first = error.errors()[0]
-            field = ".".join(map(str, first["loc"]))
-            return _refusal(RequestError(f"{field}: {first['msg']}", "invalid_value"))
-        except RequestError as error:
-            return _refusal(error)
+        asked = ChatRequest.model_validate_json(await request.read())
+        engine, generation = versions.engine(asked.model), chat.begin(asked)
         await engine.generate(generation)
-        return web.json_response(chat.completion(generation))
+        return web.json_response(chat.completion(asked, generation))
+
+    async def load(request: web.Request) -> web.Response:
+        asked = AdapterRequest.model_validate_json(await request.read())
+        versions.load(asked.lora_name, Path(asked.lora_path))
+        return web.Response()
+
+    async def unload(request: web.Request) -> web.Response:
+        await versions.unload(AdapterRequest.model_validate_json(await request.read()).lora_name)
+        return web.Response()
 
     async def models(_: web.Request) -> web.Response:
-        return web.json_response({"object": "list", "data": [{"id": chat.name, "object": "model"}]})
+        listed = [{"id": name, "object": "model"} for name in versions.names]
+        return web.json_response({"object": "list", "data": listed})
 
     async def health(_: web.Request) -> web.Response:
         return web.Response()
 
-    app = web.Application(client_max_size=MOST_REQUEST_BYTES)
+    app = web.Application(client_max_size=MOST_REQUEST_BYTES, middlewares=[_refusing])
     app.add_routes(
         [
             web.post("/v1/chat/completions", complete),
@@ -37,7 +44,21 @@ def create_app(chat: Chat, engine: Engine) -> web.Application:
             web.get("/health", health),
         ]
     )
+    if enable_lora:
+        app.add_routes([web.post("/v1/load_lora_adapter", load), web.post("/v1/unload_lora_adapter", unload)])
     return app
+
+
+@web.middleware
+async def _refusing(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        return _refusal(RequestError(f"{field}: {first['msg']}", "invalid_value"))
+    except RequestError as error:
+        return _refusal(error)
 
 
 def _refusal(error: RequestError) -> web.Response:

@@ -3,39 +3,30 @@
 import json
 import time
 import uuid
-from functools import lru_cache
 from typing import Any
 
-import llguidance.hf
 import numpy as np
 from jinja2 import TemplateError
 from llguidance import LLMatcher
 from transformers import AutoTokenizer
 
+from ..grammar import Grammars, SchemaError, stop_tokens
 from .generation import Generation
 from .model import PackedModel, UnsupportedModelError
 from .protocol import ChatRequest, RequestError
 
-# With a fixed layout, keys are filled in without the model, and it cannot stall in whitespace. The spaces
-# matter: denied the one after a colon, a pretrained model takes the opening quote for a closing one.
-JSON_LAYOUT: Any = {"whitespace_flexible": False, "key_separator": ": ", "item_separator": ", "}
-
 
 class Chat:
-    def __init__(self, folder: str, name: str, model: PackedModel) -> None:
-        self.name = name
+    def __init__(self, folder: str, model: PackedModel) -> None:
         self._context = model.context
         tokenizer: Any = AutoTokenizer.from_pretrained(folder)
         self._tokenizer = tokenizer
         if not self._tokenizer.chat_template:
             raise UnsupportedModelError(f"{folder} has no chat template: use its instruction-tuned variant.")
-        self._stop_tokens = sorted({*model.stop_tokens, self._tokenizer.eos_token_id} - {None})
-        self._vocabulary = llguidance.hf.from_tokenizer(tokenizer, model.vocabulary, self._stop_tokens)
-        self._compiled = lru_cache(maxsize=1024)(self._compile)
+        self._stop_tokens = stop_tokens(model, tokenizer)
+        self._grammars = Grammars(tokenizer, model.vocabulary, self._stop_tokens)
 
     def begin(self, request: ChatRequest) -> Generation:
-        if request.model != self.name:
-            raise RequestError(f"This server has only the model `{self.name}`.", "model_not_found", 404)
         prompt = self._encode(request)
         room = self._context - len(prompt)
         max_tokens = request.max_completion_tokens or request.max_tokens or max(room, 1)
@@ -53,17 +44,25 @@ class Chat:
             request.temperature,
             request.top_p,
             np.random.default_rng(request.seed),
-            None if schema is None else self._compiled(json.dumps(schema)).deep_copy(),
+            None if schema is None else self._matcher(schema),
         )
 
-    def completion(self, generation: Generation) -> dict[str, Any]:
+    def completion(self, request: ChatRequest, generation: Generation) -> dict[str, Any]:
         message = {"role": "assistant", "content": self._tokenizer.decode(generation.reply)}
+        choice: dict[str, Any] = {"index": 0, "message": message, "finish_reason": generation.finish_reason}
+        if request.logprobs:
+            drawn = zip(generation.drawn, generation.logprobs, strict=True)
+            content = [{"token": f"token_id:{token}", "logprob": logprob} for token, logprob in drawn]
+            choice["logprobs"] = {"content": content}
+        if request.return_token_ids:
+            choice["token_ids"] = generation.drawn
         return {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "object": "chat.completion",
             "created": int(time.time()),
-            "model": self.name,
-            "choices": [{"index": 0, "message": message, "finish_reason": generation.finish_reason}],
+            "model": request.model,
+            "choices": [choice],
+            "prompt_token_ids": generation.prompt if request.return_token_ids else None,
             "usage": {
                 "prompt_tokens": len(generation.prompt),
                 "completion_tokens": len(generation.reply),
@@ -85,9 +84,8 @@ class Chat:
         tokens: list[int] = self._tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids
         return tokens
 
-    def _compile(self, schema: str) -> LLMatcher:
-        grammar = LLMatcher.grammar_from_json_schema(schema, defaults=JSON_LAYOUT)
-        matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
-        if matcher.is_error():
-            raise RequestError(f"response_format: {matcher.get_error()}", "invalid_value")
-        return matcher
+    def _matcher(self, schema: dict[str, Any]) -> LLMatcher:
+        try:
+            return self._grammars.matcher(json.dumps(schema))
+        except SchemaError as error:
+            raise RequestError(f"response_format: {error}", "invalid_value") from error

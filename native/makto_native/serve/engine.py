@@ -38,6 +38,9 @@ class Engine:
         self._has_work.set()
         await sequence.done
 
+    async def drain(self) -> None:
+        await asyncio.gather(*(sequence.done for sequence in self._sequences), return_exceptions=True)
+
     async def run(self) -> None:
         """Passes block the event loop on purpose: the requests that arrive meanwhile form the next batch."""
         while await self._has_work.wait():

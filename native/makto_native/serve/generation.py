@@ -18,6 +18,10 @@ class Generation:
     random: np.random.Generator = field(default_factory=np.random.default_rng)
     grammar: LLMatcher | None = None
     reply: list[int] = field(default_factory=list)
+    drawn: list[int] = field(default_factory=list)
+    """The reply, and the stop token if one was sampled."""
+    logprobs: list[float] = field(default_factory=list)
+    """Of each drawn token, under the very distribution that it was drawn from."""
     finish_reason: Literal["stop", "length"] | None = None
     cached_tokens: int = 0
 
@@ -25,7 +29,9 @@ class Generation:
         self._take_forced_tokens()
 
     def advance(self, logits: NDArray[np.float32]) -> None:
-        token = self._sample(logits)
+        token, logprob = self._sample(logits)
+        self.drawn.append(token)
+        self.logprobs.append(logprob)
         if token in self.stop_tokens:
             self.finish_reason = "stop"
             return
@@ -40,24 +46,27 @@ class Generation:
             forced = self.grammar.compute_ff_tokens()[: self.max_tokens - len(self.reply)]
             self.grammar.consume_tokens(forced)
             self.reply += forced
+            self.drawn += forced
+            self.logprobs += [0.0] * len(forced)
             if self.grammar.is_stopped():
                 self.finish_reason = "stop"
                 return
         if len(self.reply) >= self.max_tokens:
             self.finish_reason = "length"
 
-    def _sample(self, logits: NDArray[np.float32]) -> int:
+    def _sample(self, logits: NDArray[np.float32]) -> tuple[int, float]:
         if self.grammar:
             allowed = np.flatnonzero(np.frombuffer(self.grammar.compute_logit_bias(), dtype=np.uint8))
         else:
             allowed = np.arange(len(logits))
         scores = logits[allowed].astype(np.float64)
         if self.temperature == 0:
-            return int(allowed[scores.argmax()])
+            return int(allowed[scores.argmax()]), 0.0
         weights = np.exp((scores - scores.max()) / self.temperature)
         if self.top_p < 1:
             likeliest = np.argsort(-weights)
             kept = likeliest[: weights[likeliest].cumsum().searchsorted(self.top_p * weights.sum()) + 1]
             allowed, weights = allowed[kept], weights[kept]
         cumulative = weights.cumsum()
-        return int(allowed[cumulative.searchsorted(self.random.random() * cumulative[-1], side="right")])
+        place = cumulative.searchsorted(self.random.random() * cumulative[-1], side="right")
+        return int(allowed[place]), float(np.log(weights[place] / cumulative[-1]))

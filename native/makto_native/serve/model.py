@@ -1,9 +1,13 @@
 """One forward pass over the new tokens of many sequences, with no padding."""
 
+import copy
+import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AutoModelForCausalLM
@@ -67,9 +71,27 @@ class PackedModel:
         self.context: int = getattr(config, "max_position_embeddings", 2048)
         self.vocabulary: int = config.vocab_size
         self.parameters: int = self._model.num_parameters()
-        stops = self._model.generation_config.eos_token_id
-        self.stop_tokens: list[int] = [stops] if isinstance(stops, int) else list(stops or [])
+        self.generation_config = self._model.generation_config
         self._switch_to_segments()
+
+    @torch.no_grad()
+    def updated(self, folder: Path) -> "PackedModel":
+        """A copy with a LoRA adapter merged in, or with the weights that a full fine-tuning published."""
+        twin = copy.deepcopy(self)
+        parameters = dict(twin._model.named_parameters())
+        if (folder / "model.safetensors").exists():
+            for name, value in load_file(folder / "model.safetensors").items():
+                parameters[name].copy_(value)
+            return twin
+        config = json.loads((folder / "adapter_config.json").read_text())
+        adapter = load_file(folder / "adapter_model.safetensors")
+        for name in (name for name in adapter if ".lora_A." in name):
+            change = adapter[name.replace(".lora_A.", ".lora_B.")].float() @ adapter[name].float()
+            weight = parameters[name.removeprefix("base_model.model.").replace(".lora_A.", ".")]
+            weight += (
+                config["lora_alpha"] / config["r"] * (change.T if config.get("fan_in_fan_out") else change)
+            )
+        return twin
 
     def new_memory(self, capacity: int) -> Tensor:
         return torch.empty(*self._memory_shape, capacity, self._channels)

@@ -31,6 +31,8 @@ class ChatRequest(BaseModel):
     seed: int | None = Field(None, ge=0)
     response_format: ResponseFormat | None = None
     chat_template_kwargs: dict[str, Any] = {}
+    logprobs: bool = False
+    return_token_ids: bool = False
     stream: Literal[False] = False
     n: Literal[1] = 1
 
@@ -39,6 +41,11 @@ class ChatRequest(BaseModel):
             return None
         named = self.response_format.json_schema
         return named.definition if named else {"type": "object"}
+
+
+class AdapterRequest(BaseModel):
+    lora_name: str
+    lora_path: str = ""
 
 
 class RequestError(Exception):

@@ -25,7 +25,7 @@ def fingerprint(job: Job, rows: list[Row]) -> str:
     """Differs between jobs whose results should differ, so that one never resumes from the other's work."""
     settings = asdict(replace(job.settings, checkpoint_every_s=0, memory_gib=None, sharding="none"))
     weights = [(file.name, file.stat().st_mtime_ns) for file in sorted(Path(job.model).glob("*.safetensors"))]
-    digest = hashlib.sha256(repr((job.objective, job.model, weights, settings)).encode())
+    digest = hashlib.sha256(repr((job.objective, job.model, weights, settings, job.online)).encode())
     for row in rows:
         digest.update(repr((row.group, row.label, row.copies)).encode())
         digest.update(row.sequence.prompt.tobytes() + row.sequence.reply.tobytes())

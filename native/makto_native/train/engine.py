@@ -48,6 +48,21 @@ class Engine:
         totals = self._shrinking(partial(self._score_locally, wanted, 2 * len(rows), progress), wanted)
         return RowScores(*self.cluster.sum(totals).view(2, -1))
 
+    def score_tokens(self, sequences: list[Sequence]) -> Tensor:
+        """The log-probability of every reply token, one reply after another, without gradients."""
+        mine = self._packer.my_share(dict(enumerate(sequences)))
+
+        @torch.no_grad()
+        def attempt() -> Tensor:
+            replies = [self._zeros(len(sequence.reply)) for sequence in sequences]
+            for pack in self._packer.for_scoring(mine):
+                scores = self._run(pack, {})[0]
+                for place, tokens in zip(pack, scores.tokens.split(scores.lengths.tolist()), strict=False):
+                    replies[place] = tokens.double()
+            return torch.cat(replies)
+
+        return self.cluster.sum(self._shrinking(attempt, mine))
+
     def backward(self, objective: Objective, step: Batch) -> RowScores:
         """Leaves the gradient of a step's loss in the parameters, and returns the scores behind it."""
         sequences, probes = self._my_share(objective, step.rows)

@@ -1,6 +1,7 @@
 """What the trainer tells the process that started it, as one JSON object a line."""
 
 import json
+import math
 from typing import Literal, TextIO
 
 Metrics = dict[str, float]
@@ -9,6 +10,15 @@ Task = Literal["reference", "train", "held_out"]
 
 class TrainingError(Exception):
     """A failure that running the job again cannot mend. The message gives the cause and the remedy."""
+
+
+def require_finite(metrics: Metrics, when: str) -> None:
+    for name, value in metrics.items():
+        if not math.isfinite(value):
+            raise TrainingError(
+                f"The {name} is {value} {when}, so training stopped. The last good checkpoint, if one was "
+                "saved, is still in work_dir. Lower learning_rate, or check the model's weights."
+            )
 
 
 class Events:

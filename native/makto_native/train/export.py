@@ -1,5 +1,6 @@
 """Writing the trained model as an ordinary Hugging Face checkpoint."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from .cluster import Cluster, whole
+from .events import Metrics
 
 
 def export(
@@ -31,6 +33,12 @@ def export(
     _stop_at(model, end_of_turn)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+
+
+def write_report(folder: Path, report: object, history: list[Metrics]) -> None:
+    lines = (json.dumps({"step": step, **metrics}) + "\n" for step, metrics in enumerate(history, 1))
+    (folder / "metrics.jsonl").write_text("".join(lines))
+    (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
 
 
 def _round(parameter: nn.Parameter, dtype: torch.dtype) -> None:

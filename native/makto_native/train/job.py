@@ -79,14 +79,31 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Online:
+    """The settings of GRPO alone. docs/online.md explains them."""
+
+    weights: Path = _key(PATH)
+    updates: int = _key(_whole(1))
+    max_completion_length: int = _key(_whole(1), 512)
+    temperature: float = _key(POSITIVE, 1)
+    loss_type: str = _key(_one_of("grpo", "dapo", "bnpo", "dr_grpo"), "dapo")
+    epsilon: float = _key(POSITIVE, 0.2)
+    epsilon_high: float | None = _key(POSITIVE, None)
+    beta: float = _key(NOT_NEGATIVE, 0)
+    minibatches: int = _key(_whole(1), 1)
+    iterations: int = _key(_whole(1), 1)
+
+
+@dataclass(frozen=True)
 class Job:
-    objective: str = _key(_one_of("sft", "kto"))
+    objective: str = _key(_one_of("sft", "kto", "grpo"))
     model: str = _key(NAME)
     train: Path = _key(PATH)
     output: Path = _key(PATH)
     work_dir: Path = _key(PATH)
     held_out: Path | None = _key(PATH, None)
     settings: Settings = _key(Settings, Settings())
+    online: Online | None = _key(Online, None)
 
 
 def read_job(path: Path) -> Job:
@@ -94,7 +111,10 @@ def read_job(path: Path) -> Job:
         document = json.loads(path.read_text(encoding="utf-8"))
     except (OSError, ValueError) as error:
         raise TrainingError(f"Cannot read the job file {path} as JSON: {error}") from error
-    return _read_section(Job, document, f"{path}: job")
+    job = _read_section(Job, document, f"{path}: job")
+    if (job.objective == "grpo") != (job.online is not None):
+        raise TrainingError(f'{path}: job.online goes with the objective "grpo", and only with that.')
+    return job
 
 
 def _read_section(section: type[T], given: object, where: str) -> T:

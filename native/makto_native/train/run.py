@@ -1,6 +1,5 @@
 """One job from start to finish: rows in, a checkpoint and its report out."""
 
-import json
 import sys
 import time
 from collections import Counter
@@ -13,11 +12,12 @@ import transformers
 from .chat import ChatEncoder
 from .checkpoints import Checkpoints, fingerprint
 from .cluster import Cluster, join_cluster
-from .events import Events, Metrics, TrainingError
-from .export import export
+from .events import Events, TrainingError
+from .export import export, write_report
 from .job import Job, Settings
 from .models.loading import add_adapter, context_length, load_config, load_model, load_tokenizer
 from .objectives import OBJECTIVES
+from .online import run_online
 from .rows import Dataset, read_dataset
 from .trainer import Trainer
 
@@ -25,7 +25,7 @@ from .trainer import Trainer
 def run(job: Job, events: Events) -> None:
     transformers.logging.disable_progress_bar()
     with join_cluster(job.settings) as cluster:
-        _run(job, cluster, events)
+        (run_online if job.online else _run)(job, cluster, events)
 
 
 def _run(job: Job, cluster: Cluster, events: Events) -> None:
@@ -89,7 +89,7 @@ def _run(job: Job, cluster: Cluster, events: Events) -> None:
             "processes": cluster.size,
             "seconds": round(time.monotonic() - started, 3),
         }
-        _write_report(job.output, report, history)
+        write_report(job.output, report, history)
 
 
 def _limit_length(job: Job) -> Settings:
@@ -101,9 +101,3 @@ def _limit_length(job: Job) -> Settings:
 def _note_dropped(dataset: Dataset, name: str, events: Events) -> None:
     for reason, count in dataset.dropped.items():
         events.note(f"Left out {count} of {dataset.given} {name} rows: {reason}.")
-
-
-def _write_report(folder: Path, report: object, history: list[Metrics]) -> None:
-    lines = (json.dumps({"step": step, **metrics}) + "\n" for step, metrics in enumerate(history, 1))
-    (folder / "metrics.jsonl").write_text("".join(lines))
-    (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")

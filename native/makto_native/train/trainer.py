@@ -1,6 +1,5 @@
 """The training loop."""
 
-import math
 import time
 from functools import partial
 
@@ -10,13 +9,10 @@ from transformers import PreTrainedModel
 from .batches import Batch, BatchPlan
 from .checkpoints import Checkpoints
 from .cluster import Cluster
-from .engine import Engine
-from .events import Events, Metrics, TrainingError
-from .memory import GIB, MEMORY_REMEDY, Budget, free_memory, is_out_of_memory
-from .models.loading import make_scorer
-from .models.scorer import Scorer
+from .events import Events, Metrics, require_finite
 from .objectives.base import Objective, RowScores
-from .optimiser import Optimiser, learning_rate
+from .optimiser import learning_rate
+from .setup import set_up
 
 
 class Trainer:
@@ -33,16 +29,7 @@ class Trainer:
         self._cluster, self._checkpoints, self._events = cluster, checkpoints, events
         self.plan = BatchPlan(objective.rows, self._settings)
         longest = max(each.longest for each in (objective, held_out) if each)
-        try:
-            scorer = make_scorer(model, longest, cluster, events)
-            self._optimiser = Optimiser(scorer.trained_parameters(), self._settings)
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            raise TrainingError(
-                f"The model and its optimiser do not fit on the device. Free its memory, or {MEMORY_REMEDY}."
-            ) from error
-        self.engine = Engine(scorer, cluster, self._measure_budget(scorer))
+        self.engine, self._optimiser = set_up(model, longest, self._settings, cluster, checkpoints, events)
 
     def score_starting_model(self) -> Metrics | None:
         """Gives the objectives their reference, and returns the held-out metrics before training."""
@@ -72,21 +59,12 @@ class Trainer:
     def evaluate(self) -> Metrics | None:
         return self._held_out_metrics(self._score_held_out()) if self._held_out else None
 
-    def _measure_budget(self, scorer: Scorer) -> Budget:
-        cluster, given = self._cluster, self._settings.memory_gib
-        spoken_for = cluster.bytes_to_come(scorer, scorer.layers())
-        size = int(given * GIB) if given else free_memory(cluster.device, spoken_for, cluster.size)
-        budget = Budget(size, self._events, self._checkpoints.folder / f"budget-{cluster.rank}-{given}")
-        if cluster.device.type == "cpu":
-            budget.keep()  # Other packs round differently, and a resumed run must match an unbroken one.
-        return budget
-
     def _step(self, step: int) -> Metrics:
         batch = self.plan.batch(step)
         metrics = self.objective.metrics(batch, self.engine.backward(self.objective, batch))
         rate = learning_rate(self._settings, step, self.plan.steps)
         metrics |= {"grad_norm": self._optimiser.clip(), "learning_rate": rate}
-        _require_finite(metrics, f"at step {step + 1}")
+        require_finite(metrics, f"at step {step + 1}")
         self._optimiser.step(rate)
         return metrics
 
@@ -105,14 +83,5 @@ class Trainer:
     def _held_out_metrics(self, scores: RowScores) -> Metrics:
         assert self._held_out
         metrics = self._held_out.metrics(Batch.of_all(self._held_out.rows), scores)
-        _require_finite(metrics, "on the held-out rows")
+        require_finite(metrics, "on the held-out rows")
         return metrics
-
-
-def _require_finite(metrics: Metrics, when: str) -> None:
-    for name, value in metrics.items():
-        if not math.isfinite(value):
-            raise TrainingError(
-                f"The {name} is {value} {when}, so training stopped. The last good checkpoint, if one was "
-                "saved, is still in work_dir. Lower learning_rate, or check the model's weights."
-            )

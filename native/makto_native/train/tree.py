@@ -20,6 +20,8 @@ class Sequence:
 
     prompt: Ints
     reply: Ints
+    allowed: list[bytes] | None = None
+    """If a constraint held in sampling: for each reply token, a bit for each that could have stood there."""
 
     @property
     def inputs(self) -> Ints:
@@ -112,6 +114,15 @@ class Tree:
         self.sources = np.concatenate([sources[index] for index in range(len(everything))])
         self.targets = np.concatenate([sequence.reply for sequence in everything]).astype(np.int64)
         self.trained_targets = sum(len(sequence.reply) for sequence in sequences)
+
+    def allowed(self) -> list[bytes | None]:
+        """For each target, its sequence's bits, if it has any."""
+        everything = self.sequences + self.probes
+        return [
+            each.allowed[place] if each.allowed else None
+            for each in everything
+            for place in range(len(each.reply))
+        ]
 
     def pad(self, nodes: Ints, multiple: int) -> Ints:
         return np.concatenate((nodes, np.full(-len(nodes) % multiple, self.size)))

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from datasets import Dataset
 from peft import LoraConfig
 from transformers import TrainerCallback
 from trl import KTOConfig, KTOTrainer
 
-from datasets import Dataset
 from makto_native.train.batches import BatchPlan
 from makto_native.train.chat import ChatEncoder
 from makto_native.train.rows import read_dataset

@@ -136,7 +136,7 @@ class LlamaScorer(Scorer):
         place = np.empty(tree.size + 1, dtype=np.int64)
         place[np.concatenate((predicting, side))] = np.arange(len(predicting) + len(side))
         # Copied now: a copy to the device waits for all the work queued before it.
-        sources, targets = self.tensor(place[tree.sources]), self.tensor(tree.targets)
+        sources = self.tensor(place[tree.sources])
 
         plan = self.footprint.plan(budget, len(main))
         for layer, recompute in zip(self.stack, plan, strict=True):
@@ -149,7 +149,7 @@ class LlamaScorer(Scorer):
                 self.untrained,
             )
         final = rms_norm(torch.cat((hidden, probing)).index_select(0, sources), *_norm(self.model.model.norm))
-        return log_probabilities(final, self.model.lm_head, targets, tree.trained_targets)
+        return log_probabilities(final, self.model.lm_head, tree, self.temperature)
 
     def _embed(self, tree: Tree, nodes: Ints, keys: Ints) -> tuple[Tensor, _Nodes]:
         hidden = self.model.model.embed_tokens(self.tensor(tree.tokens[nodes]))

@@ -23,6 +23,9 @@ class Scorer(nn.Module, ABC):
     untrained = False
     """While this is set, an adapter is still zero and need not be computed."""
 
+    temperature = 1.0
+    """That of the sampler, whose distribution the scores must be of."""
+
     def __init__(self, model: PreTrainedModel, cluster: Cluster) -> None:
         super().__init__()
         self.model, self.device, self.dtype = model.eval(), cluster.device, cluster.dtype  # no dropout

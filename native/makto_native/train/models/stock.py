@@ -15,6 +15,7 @@ from ..cluster import Cluster
 from ..memory import Footprint, Recompute
 from ..tree import Tree
 from .attention import Attention, padding_multiple, tree_attention
+from .constraints import Constraints
 from .head import head_bytes, log_probabilities
 from .scorer import Scorer
 
@@ -77,7 +78,7 @@ class TreeScorer(_StockScorer):
             ).last_hidden_state[0]
         final = hidden.index_select(0, self.tensor(tree.sources)).to(self.dtype)
         head = self.model.get_output_embeddings()
-        return log_probabilities(final, head, self.tensor(tree.targets), tree.trained_targets)
+        return log_probabilities(final, head, tree, self.temperature)
 
 
 def _attend(
@@ -112,5 +113,8 @@ class RowScorer(_StockScorer):
                 use_cache=False,
                 **({"logits_to_keep": scored} if trims_logits else {}),
             ).logits[0, -scored:]
-        scores = -nn.functional.cross_entropy(logits.float(), self.tensor(tree.targets), reduction="none")
+        logits = logits.float() / self.temperature
+        if constraints := Constraints.of(tree, self.device):
+            logits = constraints.restrict(logits)
+        scores = -nn.functional.cross_entropy(logits, self.tensor(tree.targets), reduction="none")
         return scores, scores.detach()[:0]

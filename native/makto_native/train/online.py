@@ -1,0 +1,135 @@
+"""A GRPO job: it takes each update's episodes as they arrive, and publishes the weights that follow."""
+
+import time
+from dataclasses import asdict
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from .batches import Batch
+from .chat import ChatEncoder
+from .checkpoints import Checkpoints, fingerprint
+from .cluster import Cluster
+from .engine import Engine
+from .events import Events, Metrics, require_finite
+from .export import export, write_report
+from .job import Job, Online
+from .models.loading import add_adapter, context_length, load_model, load_tokenizer, make_scorer
+from .objectives.grpo import Grpo
+from .optimiser import learning_rate
+from .publishing import publish
+from .rollouts import Call, RolloutReader
+from .setup import set_up
+
+_POLL_SECONDS = 0.02
+
+
+def run_online(job: Job, cluster: Cluster, events: Events) -> None:
+    assert job.online
+    started = time.monotonic()
+    learner = Learner(job, job.online, cluster, events)
+    history = learner.train()
+    export(
+        learner.model,
+        learner.adapted,
+        learner.tokenizer,
+        ChatEncoder(learner.tokenizer).end_of_turn,
+        cluster,
+        job.output,
+    )
+    if cluster.leads:
+        report = {
+            "objective": job.objective,
+            "steps": len(history),
+            "train": history[-1],
+            "held_out": None,
+            "held_out_before": None,
+            "settings": asdict(job.settings),
+            "shares_prefixes": learner.engine.scorer.shares_prefixes,
+            "device": cluster.device.type,
+            "processes": cluster.size,
+            "seconds": round(time.monotonic() - started, 3),
+        }
+        write_report(job.output, report, history)
+
+
+class Learner:
+    def __init__(self, job: Job, online: Online, cluster: Cluster, events: Events) -> None:
+        self._job, self._online, self._cluster, self._events = job, online, cluster, events
+        settings = job.settings
+        torch.manual_seed(settings.seed)
+        self.model, self.tokenizer = load_model(job.model), load_tokenizer(job.model)
+        self.adapted = add_adapter(self.model, settings.lora, settings.seed) if settings.lora else None
+        self._reader = RolloutReader(self.model, self.tokenizer)
+        self._checkpoints = Checkpoints(job.work_dir / fingerprint(job, []), cluster)
+        longest = context_length(self.model.config) or 0
+        # Placed first, so that the budget is of the memory that it leaves.
+        frozen = load_model(job.model).requires_grad_(False) if online.beta else None
+        reference = frozen and make_scorer(frozen, longest, cluster, Events(None))
+        self.engine, self._optimiser = set_up(
+            self.model, longest, settings, cluster, self._checkpoints, events
+        )
+        self._reference = Engine(reference, cluster, self.engine.budget) if reference else None
+        for engine in filter(None, (self.engine, self._reference)):
+            engine.scorer.temperature = online.temperature
+
+    def train(self) -> list[Metrics]:
+        """An update counts once its checkpoint is saved, and is published after: none is applied twice."""
+        history = self._checkpoints.restore(self._optimiser)
+        if history:
+            self._events.note(f"Resumed after update {len(history)} of {self._online.updates}.")
+            self._publish(history)
+        for update in range(len(history) + 1, self._online.updates + 1):
+            episodes = self._job.train / f"{update}.arrow"
+            while not episodes.exists():
+                time.sleep(_POLL_SECONDS)
+            history.append(self._update(update, self._reader.read(episodes)))
+            self._checkpoints.save(self._optimiser, history)
+            self._publish(history)
+        return history
+
+    def _publish(self, history: list[Metrics]) -> None:
+        folder = self._online.weights / str(len(history))
+        publish(folder, self.engine.parameters, self.adapted, history[-1], self._cluster)
+
+    def _update(self, update: int, calls: list[Call]) -> Metrics:
+        started, online, settings = time.monotonic(), self._online, self._job.settings
+        rate = learning_rate(settings, update - 1, online.updates)
+        objectives = [
+            Grpo(part, settings, online, self._cluster) for part in self._minibatches(update, calls)
+        ]
+        objectives = [objective for objective in objectives if objective.rows]
+        if self._reference:
+            for objective in objectives:
+                objective.token_reference = self._reference.score_tokens(
+                    [row.sequence for row in objective.rows]
+                )
+        steps = [self._step(objective, rate, update) for objective in objectives * online.iterations]
+        first = steps[0] if steps else {}
+        sampled = [call.logprobs[call.chosen] for call in calls]
+        return {
+            **{name: fmean(step[name] for step in steps) for name in first},
+            # Only before the first step does this compare the trainer with the sampler.
+            **{name: value for name, value in first.items() if name.startswith("sampling/")},
+            **({"entropy": -float(np.concatenate(sampled).mean())} if sampled else {}),
+            "learning_rate": rate,
+            "optimiser_steps": len(steps),
+            "seconds/training": time.monotonic() - started,
+        }
+
+    def _minibatches(self, update: int, calls: list[Call]) -> list[list[Call]]:
+        """Each holds whole groups, whose episodes share their opening tokens."""
+        groups = np.random.default_rng([self._job.settings.seed, update]).permutation(
+            sorted({call.group for call in calls})
+        )
+        parts = [set(groups[start :: self._online.minibatches]) for start in range(self._online.minibatches)]
+        return [[call for call in calls if call.group in part] for part in parts if part]
+
+    def _step(self, objective: Grpo, rate: float, update: int) -> Metrics:
+        batch = Batch.of_all(objective.rows)
+        metrics = objective.metrics(batch, self.engine.backward(objective, batch))
+        metrics["grad_norm"] = self._optimiser.clip()
+        require_finite(metrics, f"in update {update}")
+        self._optimiser.step(rate)
+        return metrics
