@@ -9,17 +9,19 @@ import { taughtRecords } from '../src/datasets/taught-records.js';
 import { evaluate } from '../src/evaluation/evaluate.js';
 import { testOffline } from '../src/evaluation/offline.js';
 import { challenge, readSuccession } from '../src/evaluation/promotion.js';
+import { evaluateTasks } from '../src/evaluation/tasks.js';
 import { enterTournament, scoreTournament } from '../src/evaluation/tournament.js';
 import { importGames } from '../src/formats/import.js';
 import { extract } from '../src/labels/extract.js';
 import { verify } from '../src/labels/verify.js';
 import { type TrainingJob, train } from '../src/models/train.js';
+import { trainOnline } from '../src/online/train-online.js';
 import type { StageContext } from '../src/runs/context.js';
 import { type RunOutcome, recordOutcome, recordStart } from '../src/runs/history.js';
 import { preflight } from '../src/runs/preflight.js';
 import { parseRequest, type Run, type WorkflowName } from '../src/runs/request.js';
 import { storeBatch } from '../src/store/games.js';
-import { type GameFilter, selectGames } from '../src/store/selection.js';
+import { type GameFilter, ownGames } from '../src/store/selection.js';
 import type { Workspace } from '../src/store/workspace.js';
 import { refuseIfCancelled, runStage, sortingErrors } from './stage.js';
 
@@ -43,8 +45,8 @@ export function createActivities(workspace: Workspace) {
 
     importGames: stage('import', importGames),
     /** Names the games that a filter matches now, so that later stages agree even if more are stored meanwhile. */
-    pinGames: stage('select', async (_context, filter: GameFilter) =>
-      storeBatch(workspace, await selectGames(workspace, filter)),
+    pinGames: stage('select', async (context, filter: GameFilter) =>
+      storeBatch(workspace, await ownGames(context, filter)),
     ),
     taughtRecords: stage('select', taughtRecords),
     demonstrate: stage('demonstrate', (context, { agent, ...size }: NonNullable<Config['demonstrations']>) =>
@@ -61,6 +63,9 @@ export function createActivities(workspace: Workspace) {
         return train(context, { ...job, dataset });
       }),
 
+    trainOnline: stage('grpo', trainOnline),
+
+    evaluateTasks: stage('evaluate', evaluateTasks),
     evaluate: stage('evaluate', evaluate),
     testOffline: stage('offline', testOffline),
     enterTournament: stage('tournament', enterTournament),

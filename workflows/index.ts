@@ -29,6 +29,8 @@ export const train = defineRun('train', (run) => activities.train(run, run.args)
 
 export const evaluate = defineRun('evaluate', (run) => activities.evaluate(run, run.args));
 
+export const evaluateTasks = defineRun('evaluateTasks', (run) => activities.evaluateTasks(run, run.args));
+
 export const tournament = defineRun('tournament', async (run) => {
   const { entrants } = run.args;
   const names = await activities.enterTournament(run, entrants);

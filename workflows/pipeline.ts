@@ -2,13 +2,16 @@ import { executeChild, workflowInfo } from '@temporalio/workflow';
 import { playable } from '../src/evaluation/matchups.js';
 import type { Run } from '../src/runs/request.js';
 import { generations } from './generations.js';
+import { learnOnline } from './online.js';
 import { learnFromPlay } from './practice.js';
 import { activities, defineRun, withModels } from './run.js';
 
-/** Multi-agent KTO. Wherever the config's `use` names a stage's output, that stage is skipped. */
+/** Multi-agent KTO or, if the config has that section, GRPO. Wherever the config's `use` names a stage's output, that stage is skipped. */
 export const makto = defineRun('makto', async (request) => {
-  const imitation = await imitateExperts(request);
+  const base = request.config.grpo?.base;
+  const imitation = base ? { sft_model: base } : await imitateExperts(request);
   const run = withModels(request, { sft_model: imitation.sft_model });
+  if (run.config.grpo) return { ...imitation, ...(await learnOnline(run, imitation.sft_model)) };
   const { parent, ...practice } = run.config.generations
     ? await holdLeague(run)
     : { ...(await learnFromPlay(run)), parent: run.config.use.champion };

@@ -1,5 +1,6 @@
 import type { Decision, JsonSchema, Message } from '../games/game.js';
 import { Random } from '../games/random.js';
+import type { Row } from '../store/tables.js';
 import type { Endpoint } from './endpoint.js';
 
 export interface Request {
@@ -9,6 +10,8 @@ export interface Request {
   seed: number;
   /** Aborted when no new call should be sent. */
   halt: AbortSignal;
+  /** Applies where it is below the agent's own limit. */
+  max_tokens?: number;
 }
 
 export interface Usage {
@@ -27,10 +30,19 @@ export interface Overflow {
   max_tokens: number;
 }
 
-export type Reply =
-  | { status: 'answered'; text: string; reasoning?: string; cut_short?: boolean; usage?: Usage }
-  | { status: 'filtered'; usage: Usage }
-  | Overflow;
+/** One call of a model in training, in the very tokens that it read and drew. */
+export type Sample = Omit<Row<'samples'>, 'game_id' | 'turn' | 'seat' | 'attempt'>;
+
+export interface Answer {
+  status: 'answered';
+  text: string;
+  reasoning?: string;
+  cut_short?: boolean;
+  usage?: Usage;
+  sample?: Sample;
+}
+
+export type Reply = Answer | { status: 'filtered'; usage: Usage } | Overflow;
 
 /** Whoever answers a seat's turns. */
 export interface Agent {

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type OpenAI from 'openai';
-import { z } from 'zod';
 import { InputError, RunStopped } from '../errors.js';
+import type { JsonSchema } from '../games/game.js';
 import type { Cost } from '../runs/budget.js';
 import type { StageContext } from '../runs/context.js';
 import type { Reply, Request, Usage } from './agent.js';
 import { clientFor } from './client.js';
+import { completion, replyOf, sampleOf } from './completion.js';
 import { classifyFailure, type Failure } from './failures.js';
 import { costOf, type RemoteSpec } from './spec.js';
 import { Throttle } from './throttle.js';
@@ -17,17 +18,21 @@ const BACKOFF_MS = { first: 500, most: 30_000 };
 /** Reasoning models refuse these; a request is still meaningful without them. */
 const DISPENSABLE = ['max_tokens', 'temperature', 'top_p', 'seed'];
 
-const text = z.string().nullish().catch(null);
-const count = z.int32().min(0).nullish().catch(null);
-const choice = z.object({
-  finish_reason: text,
-  message: z.object({ content: text, refusal: text, reasoning: text, reasoning_content: text }).nullish(),
-});
-const completion = z.object({
-  model: text,
-  choices: z.tuple([choice], z.unknown()),
-  usage: z.object({ prompt_tokens: count, completion_tokens: count }).nullish(),
-});
+/** Makes vLLM's grammar that of the CPU server, which the trainer replays. */
+const FIXED_LAYOUT = { 'x-guidance': { whitespace_flexible: false, key_separator: ': ', item_separator: ', ' } };
+
+/** How each `answer_format` asks for an answer that has a schema. */
+const FORMATS: Record<RemoteSpec['answer_format'], (schema: JsonSchema) => Partial<Body>> = {
+  schema: (schema) => ({
+    response_format: { type: 'json_schema', json_schema: { name: 'answer', strict: true, schema } },
+  }),
+  tool: (parameters) => ({
+    tools: [{ type: 'function', function: { name: 'answer', description: 'Give your answer.', parameters } }],
+    tool_choice: { type: 'function', function: { name: 'answer' } },
+  }),
+  json: () => ({ response_format: { type: 'json_object' } }),
+  text: () => ({}),
+};
 
 /** A model behind the OpenAI protocol. An outage is waited out here, and never becomes a move. */
 export class Endpoint {
@@ -39,6 +44,8 @@ export class Endpoint {
     private readonly name: string,
     private readonly spec: RemoteSpec,
     private readonly context: Pick<StageContext, 'budget' | 'report' | 'signal'>,
+    /** For a model in training: the number of its weights, with which every call's tokens are recorded. */
+    private readonly recordedAs?: number,
   ) {
     this.#client = clientFor(name, spec);
     this.#throttle = Throttle.of(this.#client.baseURL, spec);
@@ -86,22 +93,19 @@ export class Endpoint {
     }
   }
 
-  #bodyOf({ messages, schema, seed }: Request): Body {
-    const { model, temperature, top_p, max_tokens, answer_format, extra_body } = this.spec;
+  #bodyOf({ messages, schema, seed, max_tokens: allowed = Infinity }: Request): Body {
+    const { model, temperature, top_p, answer_format, extra_body } = this.spec;
+    const max_tokens = Math.min(this.spec.max_tokens, allowed);
     const optional = Object.entries({ temperature, top_p, max_tokens, seed }).filter(
       ([key]) => !this.#unsupported.has(key),
     );
-    const formats: Record<typeof answer_format, Body['response_format']> = {
-      schema: { type: 'json_schema', json_schema: { name: 'answer', strict: true, schema } },
-      json: { type: 'json_object' },
-      text: undefined,
-    };
     return {
       model,
       messages,
       ...Object.fromEntries(optional),
       ...(this.#unsupported.has('max_tokens') && { max_completion_tokens: max_tokens }),
-      response_format: schema && formats[answer_format],
+      ...(schema && FORMATS[answer_format](this.recordedAs === undefined ? schema : { ...schema, ...FIXED_LAYOUT })),
+      ...(this.recordedAs !== undefined && { logprobs: true, return_token_ids: true }),
       ...extra_body,
     };
   }
@@ -127,7 +131,7 @@ export class Endpoint {
         await this.#client.chat.completions.create(body, { signal: deadline.signal }),
       );
       if (!response.success) throw new Error('its reply is not a chat completion');
-      const { model, choices, usage: tokens } = response.data;
+      const { model, usage: tokens } = response.data;
       const counted =
         typeof tokens?.prompt_tokens === 'number'
           ? costOf(this.spec, tokens.prompt_tokens, tokens.completion_tokens ?? 0)
@@ -139,9 +143,14 @@ export class Endpoint {
         latency_ms: Math.round(performance.now() - startedAt),
         dollars: counted && this.spec.price ? counted.dollars : null,
       };
-      return { cost: counted ?? atMost, reply: replyOf(choices[0], usage) };
+      const format = body.response_format;
+      const schema = format?.type === 'json_schema' ? JSON.stringify(format.json_schema.schema) : null;
+      const sample =
+        this.recordedAs === undefined ? undefined : sampleOf(response.data, { weights: this.recordedAs, schema });
+      return { cost: counted ?? atMost, reply: replyOf(response.data, usage, sample) };
     } catch (error) {
       signal.throwIfAborted();
+      if (error instanceof InputError) throw error;
       const failure = classifyFailure(
         deadline.signal.aborted ? new Error(`timed out after ${this.spec.timeout_s} s`) : error,
       );
@@ -160,15 +169,4 @@ export class Endpoint {
       1000,
     );
   }
-}
-
-function replyOf({ finish_reason, message }: z.infer<typeof choice>, usage: Usage): Reply {
-  if (finish_reason === 'content_filter' || message?.refusal) return { status: 'filtered', usage };
-  return {
-    status: 'answered',
-    text: message?.content ?? '',
-    reasoning: message?.reasoning ?? message?.reasoning_content ?? undefined,
-    cut_short: finish_reason === 'length',
-    usage,
-  };
 }

@@ -1,11 +1,12 @@
 import { omit } from 'es-toolkit';
+import { gameOf } from '../config/games.js';
 import type { Config } from '../config/schema.js';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
 import { type Model, resolveModel } from '../models/resolve.js';
 import type { StageContext } from '../runs/context.js';
 import { ownModels } from './own-models.js';
-import { type AgentSpec, BUILT_IN_AGENTS, OPERATIONAL } from './spec.js';
+import { type AgentSpec, builtInAgents, OPERATIONAL } from './spec.js';
 
 /** An agent whose identity is settled, before any server is started or key is read. */
 export interface Entrant {
@@ -14,10 +15,12 @@ export interface Entrant {
   model?: Model;
   /** Changes with whatever could change the agent's answers, and with nothing else. */
   fingerprint: string;
+  /** For a model in training: which of its weights play, and whether their tokens are recorded. */
+  version?: { weights: number; served_as: string | undefined; recorded: boolean };
 }
 
-export const declaredAgent = ({ agents }: Config, name: string): AgentSpec | undefined =>
-  new Map(Object.entries({ ...BUILT_IN_AGENTS, ...agents })).get(name);
+export const declaredAgent = ({ agents, game }: Config, name: string): AgentSpec | undefined =>
+  new Map(Object.entries({ ...builtInAgents(gameOf(game)), ...agents })).get(name);
 
 /** Whatever is not a declared agent is a model, played with the config's `sampling`. */
 export const specOf = (config: Config, reference: string): AgentSpec =>
@@ -28,7 +31,7 @@ export function meaningOf(config: Config, reference: string): string {
   const own = ownModels(config.use);
   const meant = own.has(reference) ? own.get(reference) : reference;
   if (!meant) {
-    const how = reference === 'kto' ? 'use.kto_model' : '--model or use.sft_model';
+    const how = ['kto', 'grpo'].includes(reference) ? `use.${reference}_model` : '--model or use.sft_model';
     throw new InputError(`The agent "${reference}" stands for a model of the run's own: name it with ${how}`);
   }
   return meant;

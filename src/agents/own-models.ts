@@ -5,8 +5,14 @@ interface Trained {
   sft_model?: string;
   champion?: string;
   kto_model?: string;
+  grpo_model?: string;
 }
 
 /** The names by which a config refers to its run's own models, and the models that they stand for so far. */
-export const ownModels = ({ sft_model, champion = sft_model, kto_model }: Trained): Map<string, string | undefined> =>
-  new Map(Object.entries({ sft: sft_model, champion, kto: kto_model }));
+export const ownModels = ({
+  sft_model,
+  champion = sft_model,
+  kto_model,
+  grpo_model,
+}: Trained): Map<string, string | undefined> =>
+  new Map(Object.entries({ sft: sft_model, champion, kto: kto_model, grpo: grpo_model }));

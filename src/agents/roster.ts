@@ -1,3 +1,4 @@
+import { memoize } from 'es-toolkit';
 import { InputError } from '../errors.js';
 import { type ModelServers, serveModels } from '../models/serve.js';
 import type { StageContext } from '../runs/context.js';
@@ -22,26 +23,42 @@ export class Roster implements AsyncDisposable {
   constructor(
     private readonly context: StageContext,
     private readonly entrants: Entrant[],
+    /** The GPUs of trainers that work meanwhile. They are held with the servers' own. */
+    private readonly trainerGpus: number[] = [],
   ) {}
 
-  async ready(): Promise<ReadyRoster> {
+  servers(): Promise<ModelServers> {
     const { serving } = this.context.config;
     this.#servers ??= serveModels(
       this.context,
-      this.entrants.flatMap(({ spec, model }) =>
-        spec.type === 'checkpoint' && model ? [{ model, settings: { ...serving, ...spec.serving } }] : [],
+      this.entrants.flatMap(({ spec, model, version }) =>
+        spec.type === 'checkpoint' && model
+          ? [{ model, settings: { ...serving, ...spec.serving }, learns: Boolean(version) }]
+          : [],
       ),
+      { trainerGpus: this.trainerGpus },
     );
-    const servers = await this.#servers;
+    return this.#servers;
+  }
+
+  async ready(): Promise<ReadyRoster> {
+    const servers = await this.servers();
     const context = { ...this.context, signal: AbortSignal.any([this.context.signal, servers.crashed]) };
-    const connect = ({ name, spec, model }: Entrant): Endpoint[] => {
+    const connect = ({ name, spec, model, version }: Entrant): Endpoint[] => {
       if (isRemote(spec)) return [new Endpoint(name, spec, context)];
       if (spec.type !== 'checkpoint' || !model) return [];
       const local = { ...spec, type: 'compatible', price: { input: 0, output: 0 } } as const;
-      return servers.addressesOf(model).map((address) => new Endpoint(name, { ...local, ...address }, context));
+      const recordedAs = version?.recorded ? version.weights : undefined;
+      return servers
+        .addressesOf(model)
+        .map(
+          ({ base_url, model }) =>
+            new Endpoint(name, { ...local, base_url, model: version?.served_as ?? model }, context, recordedAs),
+        );
     };
-    const endpoints = new Map(this.entrants.map((entrant) => [entrant.name, connect(entrant)]));
-    const replicasOf = ({ name }: Entrant): Endpoint[] => endpoints.get(name) ?? [];
+    const replicasOf = memoize(connect, { getCacheKey: ({ fingerprint }) => fingerprint });
+    // So that a missing key stops the work before any call is paid for.
+    for (const entrant of this.entrants) replicasOf(entrant);
     return {
       context,
       replicasOf,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { werewolf } from '../games/werewolf/index.js';
+import type { Game } from '../games/game.js';
 import { serverSettings } from '../models/settings.js';
 import type { Cost } from '../runs/budget.js';
 
@@ -7,7 +7,7 @@ export const samplingSettings = z.strictObject({
   temperature: z.number().min(0).max(2).default(1),
   top_p: z.number().gt(0).max(1).optional(),
   max_tokens: z.int().min(1).default(2048),
-  answer_format: z.enum(['schema', 'json', 'text']).default('schema'),
+  answer_format: z.enum(['schema', 'tool', 'json', 'text']).default('schema'),
   timeout_s: z.number().gt(0).max(86_400).default(300),
   retry_for_s: z.number().min(0).default(300),
   extra_body: z.record(z.string(), z.json()).default({}),
@@ -64,7 +64,7 @@ export const agentSpec = z.discriminatedUnion(
       model: z.string().min(1),
       serving: serverSettings.optional(),
     }),
-    z.strictObject({ type: z.literal('scripted'), script: z.enum(werewolf.scripts).default('sensible') }),
+    z.strictObject({ type: z.literal('scripted'), script: z.string().min(1).default('sensible') }),
     z.strictObject({ type: z.literal('random') }),
     z.strictObject({ type: z.literal('human'), via: z.enum(['terminal', 'browser']).default('terminal') }),
   ],
@@ -81,8 +81,8 @@ export function costOf(spec: AgentSpec, input: number, output: number): Cost {
 }
 
 /** Agents that need no entry in a config. */
-export const BUILT_IN_AGENTS: Record<string, AgentSpec> = {
+export const builtInAgents = ({ scripts }: Game): Record<string, AgentSpec> => ({
   random: { type: 'random' },
   human: { type: 'human', via: 'terminal' },
-  ...Object.fromEntries(werewolf.scripts.map((script) => [script, { type: 'scripted', script }])),
-};
+  ...Object.fromEntries(scripts.map((script) => [script, { type: 'scripted', script }])),
+});

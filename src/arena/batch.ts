@@ -2,14 +2,15 @@ import { uniqBy } from 'es-toolkit';
 import type { Entrant } from '../agents/entrant.js';
 import { humanAgent } from '../agents/human.js';
 import { type ReadyRoster, Roster } from '../agents/roster.js';
+import { gameOf } from '../config/games.js';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
-import { werewolf } from '../games/werewolf/index.js';
+import { Random } from '../games/random.js';
 import { inTurn, type StageContext } from '../runs/context.js';
 import { Desk } from '../runs/desks.js';
 import { doDurably, type WorkTools } from '../runs/durable-work.js';
 import { type GameRecord, storeBatch, storedAmong, storeGames } from '../store/games.js';
-import type { Fixture, Purpose } from './fixtures.js';
+import { type Fixture, type Purpose, setupFor } from './fixtures.js';
 import { playOut } from './play.js';
 import { recordOf } from './record.js';
 import { GameFailed } from './turn.js';
@@ -19,6 +20,10 @@ interface BatchOptions {
   concurrency: number;
   /** For a batch that grows round by round: its servers stay up, and finding games played is no news. */
   roster?: Roster;
+  /** Told of each game as it ends, which is before it is stored. */
+  onPlayed?(record: GameRecord): void;
+  /** In place of the stage's own progress. */
+  onProgress?(done: number, total: number): void;
 }
 
 interface PlayedBatch {
@@ -42,7 +47,7 @@ export const playFixtures: typeof playMissing = (context, fixtures, options) =>
 async function playMissing(
   context: StageContext,
   fixtures: Fixture[],
-  { source, concurrency, roster }: BatchOptions,
+  { source, concurrency, roster, onPlayed, onProgress }: BatchOptions,
 ): Promise<PlayedBatch> {
   const { workspace, report } = context;
   const ids = fixtures.map(({ id }) => id);
@@ -61,7 +66,8 @@ async function playMissing(
   const ready = await (roster ?? own).ready();
   const failures = new Map<string, string>();
   let done = stored.size;
-  report.progress('games', done, ids.length);
+  const progress = onProgress ?? report.progress.bind(report, 'games');
+  progress(done, ids.length);
   await doDurably(ready.context, {
     key: digest(ids),
     items: unplayed.map((fixture, number) => ({ ...fixture, number })),
@@ -69,14 +75,16 @@ async function playMissing(
     concurrency: entrants.some(({ spec }) => spec.type === 'human') ? 1 : concurrency,
     async work(fixture, tools) {
       try {
-        return await playFixture(ready, fixture, source, tools);
+        const record = await playFixture(ready, fixture, source, tools);
+        onPlayed?.(record);
+        return record;
       } catch (error) {
         if (!(error instanceof GameFailed)) throw error;
         failures.set(fixture.id, error.message);
         report.warn(`Game ${fixture.id} failed: ${error.message}`);
         return undefined;
       } finally {
-        if (!tools.halt.aborted) report.progress('games', ++done, ids.length);
+        if (!tools.halt.aborted) progress(++done, ids.length);
       }
     },
     store: (records, scratch) => storeGames(workspace, records, scratch),
@@ -88,27 +96,28 @@ async function playMissing(
 
 async function playFixture(
   { context: { config, workspace, runId }, agentFor }: ReadyRoster,
-  { id, seed, lineup, number }: Fixture & { number: number },
+  { id, options, seed, rollout, lineup, number }: Fixture & { number: number },
   source: BatchOptions['source'],
   tools: WorkTools,
 ): Promise<GameRecord> {
-  const match = werewolf.start(config.game, seed);
+  const game = gameOf(config.game);
+  const match = game.start(options, seed);
   const agents = lineup.map((entrant, index) =>
     entrant.spec.type === 'human'
       ? humanAgent(entrant.name, match, Desk.open(workspace, runId, id, index + 1), {
-          game: werewolf.name,
-          language: config.game.language,
+          game: game.name,
+          language: game.describe(options).language,
           via: entrant.spec.via,
         })
       : agentFor(entrant, number),
   );
-  const turns = await playOut(match, agents, seed, tools);
+  const turns = await playOut(match, agents, rollout > 0 ? new Random(seed, rollout).below(2 ** 48) : seed, tools);
   const names = agents.map(({ name }) => name);
-  return recordOf(werewolf, config.game, match, turns, names, { game_id: id, seed, source, origin: null });
+  return recordOf(game, options, match, turns, names, { game_id: id, seed, source, origin: null });
 }
 
 export function warnOfOtherWording({ config, report }: StageContext, entrants: Entrant[]): void {
-  const { wording } = werewolf.describe(config.game);
+  const { wording } = gameOf(config.game).describe(setupFor(config, 'battle', 0).options);
   for (const { name, model } of entrants) {
     if (model?.wordings?.length && !model.wordings.includes(wording)) {
       report.warn(

@@ -4,7 +4,7 @@ import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES, winnersOf } from '../store/games.js';
 import type { Workspace } from '../store/workspace.js';
 import { playBatch } from './batch.js';
-import { dealSeed, fixtureFor } from './fixtures.js';
+import { fixtureFor, setupFor } from './fixtures.js';
 import { agentsIn, renamed, type Seating, withEarlierChampions } from './seating.js';
 
 export interface BattleSummary {
@@ -34,9 +34,7 @@ export async function battle(
 ): Promise<BattleSummary> {
   const { config, workspace, report } = context;
   const { seating, entrants } = await cast(context, asked);
-  const fixtures = range(games).map((index) =>
-    fixtureFor(config.game, dealSeed(config.seed, purpose, index), seating, entrants),
-  );
+  const fixtures = range(games).map((index) => fixtureFor(config, setupFor(config, purpose, index), seating, entrants));
   const { batch, gameIds, failed } = await playBatch(context, fixtures, { source: purpose, concurrency });
 
   const summary = { batch, seed: config.seed, games: gameIds.length, failed, ...(await tally(workspace, gameIds)) };
@@ -49,16 +47,13 @@ export async function battle(
 }
 
 /** Settles who is meant by each name in a seating. Two names may turn out to be one model. */
-async function cast(
-  context: StageContext,
-  asked: Seating,
-): Promise<{ seating: Seating; entrants: Map<string, Entrant> }> {
+async function cast(context: StageContext, asked: Seating): Promise<{ seating: Seating; entrants: Entrant[] }> {
   const seating = withEarlierChampions(asked, context.config.use.earlier_champions ?? []);
   const meant = new Map<string, Entrant>();
   for (const name of agentsIn(seating)) meant.set(name, await resolveEntrant(context, name));
   return {
     seating: renamed(seating, (name) => (meant.get(name) as Entrant).name),
-    entrants: new Map([...meant.values()].map((entrant) => [entrant.name, entrant])),
+    entrants: [...meant.values()],
   };
 }
 

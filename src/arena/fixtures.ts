@@ -1,34 +1,55 @@
 import type { Entrant } from '../agents/entrant.js';
+import { editionOf, gameOf, settingsOf } from '../config/games.js';
+import type { Config } from '../config/schema.js';
 import { digest } from '../digest.js';
 import { Random } from '../games/random.js';
-import { werewolf } from '../games/werewolf/index.js';
-import type { Options } from '../games/werewolf/options.js';
 import { type Seating, seatAgents } from './seating.js';
 
-/** A game that is to be played. Its id follows from all that decides it, so it is never played twice. */
-export interface Fixture {
-  id: string;
+/** All that decides a game but its players. */
+export interface Setup {
+  options: unknown;
   seed: number;
+  /** Tells apart the games of one task, whose answers are sampled differently. */
+  rollout: number;
+}
+
+/** A game that is to be played. Its id follows from all that decides it, so it is never played twice. */
+export interface Fixture extends Setup {
+  id: string;
   /** In seat order. */
   lineup: Entrant[];
 }
 
-export type Purpose = 'demonstration' | 'battle' | 'evaluation' | 'promotion';
+export type Purpose = 'demonstration' | 'battle' | 'rollout' | 'validation' | 'evaluation' | 'promotion';
 
-/** Tests deal from odd seeds and all else from even ones, so no model is tested on a deal that it trained on. */
-export const dealSeed = (batchSeed: number, purpose: Purpose, index: number): number =>
-  2 * new Random(batchSeed, purpose, index).below(2 ** 47) +
-  Number(purpose === 'evaluation' || purpose === 'promotion');
+const TESTS: Purpose[] = ['validation', 'evaluation', 'promotion'];
 
-export function fixtureFor(options: Options, seed: number, seating: Seating, entrants: Map<string, Entrant>): Fixture {
-  const { seats } = werewolf.start(options, seed);
-  const lineup = seatAgents(seating, seats, new Random(seed, 'seating')).map((name) => entrants.get(name) as Entrant);
-  const id = digest(
-    werewolf.name,
-    werewolf.version,
-    options,
-    seed,
-    lineup.map(({ fingerprint }) => fingerprint),
+/**
+ * Tests draw held-out tasks and deal from odd seeds, and all else from even ones, so no model is tested on what it
+ * trained on. The rollouts of a drawn task are dealt afresh. Where a deal is the task, they share it.
+ */
+export function setupFor(config: Pick<Config, 'game' | 'seed'>, purpose: Purpose, index: number, rollout = 0): Setup {
+  const [game, settings, heldOut] = [gameOf(config.game), settingsOf(config.game), TESTS.includes(purpose)];
+  const deal = new Random(config.seed, purpose, index, ...(game.draw && rollout > 0 ? [rollout] : []));
+  return {
+    options: game.draw?.(settings, { seed: config.seed, index, heldOut }) ?? settings,
+    seed: 2 * deal.below(2 ** 47) + Number(heldOut),
+    rollout,
+  };
+}
+
+export function fixtureFor(
+  { game: section }: Pick<Config, 'game'>,
+  setup: Setup,
+  seating: Seating,
+  entrants: Entrant[],
+): Fixture {
+  const { options, seed, rollout } = setup;
+  const { seats } = gameOf(section).start(options, seed);
+  const lineup = seatAgents(seating, seats, new Random(seed, 'seating')).map(
+    (name) => entrants.find((entrant) => entrant.name === name) as Entrant,
   );
-  return { id, seed, lineup };
+  const players = lineup.map(({ fingerprint }) => fingerprint);
+  const id = digest(section.name, editionOf(section), options, seed, players, ...(rollout > 0 ? [rollout] : []));
+  return { ...setup, id, lineup };
 }

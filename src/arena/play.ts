@@ -1,12 +1,14 @@
 import type { Agent } from '../agents/agent.js';
 import type { Match } from '../games/game.js';
 import type { WorkTools } from '../runs/durable-work.js';
+import { Allowance } from './allowance.js';
 import type { PlayedTurn } from './record.js';
 import { takeTurn } from './turn.js';
 
 /** Plays a match to its end. Simultaneous decisions are asked together and applied in seat order. */
 export async function playOut(match: Match, agents: Agent[], seed: number, tools: WorkTools): Promise<PlayedTurn[]> {
   const turns: PlayedTurn[] = [];
+  const allowance = new Allowance(match.allowance);
   for (;;) {
     for (const agent of agents) agent.watch?.();
     if (match.outcome) return turns;
@@ -15,7 +17,7 @@ export async function playOut(match: Match, agents: Agent[], seed: number, tools
       match.pending.map(async (decision) => ({
         decision,
         eventsBefore: match.events.length,
-        ...(await takeTurn(decision, agents[decision.seat - 1] as Agent, seed, tools)),
+        ...(await takeTurn(decision, agents[decision.seat - 1] as Agent, seed, tools, allowance)),
       })),
     );
     const played = results.map((result) => {

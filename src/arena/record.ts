@@ -1,3 +1,4 @@
+import type { Sample } from '../agents/agent.js';
 import type { BaseMove, Decision, Game, Match, Outcome } from '../games/game.js';
 import type { GameRecord } from '../store/games.js';
 import type { Row } from '../store/tables.js';
@@ -14,6 +15,8 @@ export interface PlayedTurn<Move extends BaseMove = BaseMove> {
   /** How many events there had been when it was asked. */
   eventsBefore: number;
   details: TurnDetails;
+  /** One for each attempt of a model that is being trained. */
+  samples?: Sample[];
 }
 
 type Provenance = Pick<Row<'games'>, 'game_id' | 'seed' | 'source' | 'origin'>;
@@ -28,7 +31,7 @@ export function recordOf<Options>(
   provenance: Provenance,
 ): GameRecord {
   const { game_id } = provenance;
-  const { winner, rewards } = match.outcome as Outcome;
+  const { winner, rewards, metrics = {} } = match.outcome as Outcome;
   return {
     game: {
       ...provenance,
@@ -65,5 +68,9 @@ export function recordOf<Options>(
       type: event.type,
       data: JSON.stringify(event),
     })),
+    samples: turns.flatMap(({ decision: { seat }, samples = [] }, index) =>
+      samples.map((sample, attempt) => ({ game_id, turn: index + 1, seat, attempt: attempt + 1, ...sample })),
+    ),
+    metrics: Object.entries(metrics).map(([metric, value]) => ({ game_id, metric, value })),
   };
 }

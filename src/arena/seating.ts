@@ -1,5 +1,7 @@
+import { mapValues, omit } from 'es-toolkit';
 import { z } from 'zod';
 import { EARLIER_CHAMPIONS } from '../agents/own-models.js';
+import { chosenBy } from '../formats/validate.js';
 import type { Seat } from '../games/game.js';
 import type { Random } from '../games/random.js';
 
@@ -15,35 +17,39 @@ export const replacedSeats = z
   );
 
 const name = z.string().min(1);
-export const seatingSettings = z.union(
-  [
-    z.strictObject({ self_play: name }),
-    z.strictObject({ seats: z.array(name).min(1) }),
-    z.strictObject({
-      werewolves: name,
-      village: name,
-      replace: z.strictObject({ seats: replacedSeats, agent: name }).optional(),
+const FORMS = {
+  self_play: z.strictObject({ self_play: name }),
+  seats: z.strictObject({ seats: z.array(name).min(1) }),
+  pool: z
+    .strictObject({ pool: z.record(name, z.number().gt(0)), required: z.array(name).default([]) })
+    .refine(({ pool }) => Object.keys(pool).length > 1, {
+      path: ['pool'],
+      message: 'a pool needs two agents or more; for one, use self_play',
+    })
+    .refine(({ pool, required }) => required.every((agent) => agent in pool), {
+      path: ['required'],
+      message: 'every required agent must be in the pool',
     }),
-    z
-      .strictObject({ pool: z.record(name, z.number().gt(0)), required: z.array(name).default([]) })
-      .refine(({ pool }) => Object.keys(pool).length > 1, {
-        path: ['pool'],
-        message: 'a pool needs two agents or more; for one, use self_play',
-      })
-      .refine(({ pool, required }) => required.every((agent) => agent in pool), {
-        path: ['required'],
-        message: 'every required agent must be in the pool',
-      }),
-  ],
-  'expected {self_play: AGENT}, {werewolves: AGENT, village: AGENT}, {seats: [AGENT, …]} or {pool: {AGENT: WEIGHT, …}}',
+};
+const replacement = z.object({ replace: z.strictObject({ seats: replacedSeats, agent: name }).optional() });
+
+/** Its other keys are the game's sides, each with its agent. */
+type BySide = z.infer<typeof replacement>;
+export type Seating = z.infer<(typeof FORMS)[keyof typeof FORMS]> | BySide;
+
+export const seatingSettings = chosenBy<Seating>(
+  (seating) => Object.entries(FORMS).find(([key]) => key in seating)?.[1] ?? replacement.catchall(name),
 );
-export type Seating = z.infer<typeof seatingSettings>;
+
+export const bySide = (agents: Record<string, string>): BySide => agents;
+export const isBySide = (seating: Seating): seating is BySide => !Object.keys(FORMS).some((key) => key in seating);
+export const teamsOf = (seating: BySide): Record<string, string> => omit(seating, ['replace']);
 
 export function agentsIn(seating: Seating): string[] {
   if ('self_play' in seating) return [seating.self_play];
   if ('seats' in seating) return [...new Set(seating.seats)];
   if ('pool' in seating) return Object.keys(seating.pool);
-  return [...new Set([seating.werewolves, seating.village, ...(seating.replace ? [seating.replace.agent] : [])])];
+  return [...new Set([...Object.values(teamsOf(seating)), ...(seating.replace ? [seating.replace.agent] : [])])];
 }
 
 /** A pool in which weights are added up by name. With one agent left, it is self-play. */
@@ -72,10 +78,9 @@ export function renamed(seating: Seating, nameOf: (agent: string) => string): Se
     const entries = Object.entries(seating.pool).map(([agent, weight]): [string, number] => [nameOf(agent), weight]);
     return poolOf(entries, [...new Set(seating.required.map(nameOf))]);
   }
-  const { werewolves, village, replace } = seating;
+  const { replace } = seating;
   return {
-    werewolves: nameOf(werewolves),
-    village: nameOf(village),
+    ...mapValues(teamsOf(seating), nameOf),
     replace: replace && { ...replace, agent: nameOf(replace.agent) },
   };
 }
@@ -85,11 +90,11 @@ export function seatAgents(seating: Seating, seats: readonly Seat[], random: Ran
   if ('self_play' in seating) return seats.map(() => seating.self_play);
   if ('seats' in seating) return seating.seats;
   if ('pool' in seating) return drawFromPool(seating.pool, seating.required, seats, random);
-  const { werewolves, village, replace } = seating;
+  const { replace } = seating;
   const replaced = replace ? seatsNamed(replace.seats, seats, random) : [];
   return seats.map((seat) => {
     if (replace && replaced.includes(seat)) return replace.agent;
-    return seat.side === 'werewolves' ? werewolves : village;
+    return teamsOf(seating)[seat.side] as string;
   });
 }
 
@@ -120,7 +125,7 @@ function drawFromPool(
     const own = names.filter((agent) => sides.get(agent) === seat.side);
     const free = names.filter((agent) => !sides.has(agent));
     // The last free agent is kept for a side that has nobody yet.
-    const needed = free.length === 1 && own.length === sides.size;
+    const needed = free.length === 1 && own.length > 0 && own.length === sides.size;
     const agent = draw(needed ? own : [...own, ...free]);
     sides.set(agent, seat.side);
     return agent;

@@ -1,9 +1,10 @@
 import { sumBy } from 'es-toolkit';
-import type { Agent, Overflow, Reply, Usage } from '../agents/agent.js';
-import type { BaseMove, Decision } from '../games/game.js';
+import type { Agent, Answer, Overflow, Reply, Sample, Usage } from '../agents/agent.js';
+import type { Decision } from '../games/game.js';
 import { Random } from '../games/random.js';
 import type { WorkTools } from '../runs/durable-work.js';
-import type { TurnDetails } from './record.js';
+import { Allowance } from './allowance.js';
+import type { PlayedTurn, TurnDetails } from './record.js';
 
 const ATTEMPTS = 3;
 
@@ -16,23 +17,51 @@ export async function takeTurn(
   agent: Agent,
   gameSeed: number,
   { journal, halt }: WorkTools,
-): Promise<{ move: BaseMove; details: TurnDetails }> {
+  allowance = new Allowance(undefined),
+): Promise<Pick<PlayedTurn, 'move' | 'details' | 'samples'>> {
   const name = `${decision.phase}/${decision.seat}`;
   const rejected: TurnDetails['rejected'] = [];
   const usages: Usage[] = [];
+  const samples: Sample[] = [];
   const overflowed: string[] = [];
   let shed = 0;
+  let room = Infinity;
 
   for (;;) {
     const messages = decision.messages(shed);
-    const key = `${name}/${rejected.length}/${shed}`;
+    const key = `${name}/${rejected.length}/${shed}${room < Infinity ? `/${room}` : ''}`;
     const seed = new Random(gameSeed, name, rejected.length).below(2 ** 31);
-    const ask = (): Promise<Reply> => agent.answer(decision, { messages, schema: decision.schema(), seed, halt });
+    const ending = (fallback_reason: TurnDetails['fallback_reason'], attempts: number, answer?: Answer) => ({
+      samples,
+      details: {
+        messages,
+        prompt_source: 'sent' as const,
+        shed,
+        response: answer?.text ?? null,
+        reasoning: answer?.reasoning ?? null,
+        fallback_reason,
+        attempts,
+        rejected,
+        ...totalOf(usages),
+      },
+    });
+    const { giveUp } = decision;
+    if (giveUp && allowance.usedUp) return { move: giveUp, ...ending('truncated', rejected.length) };
+
+    const request = { messages, schema: decision.schema(), seed, halt, max_tokens: Math.min(allowance.tokens, room) };
+    const ask = (): Promise<Reply> => agent.answer(decision, request);
     const reply = await (agent.costly ? journal.once(key, ask) : ask());
 
     if (reply.status === 'overflow') {
       overflowed.push(key);
       if (shed === decision.sheddable) {
+        if (giveUp) {
+          // A shorter answer may still fit.
+          const left = (reply.window ?? 0) - (reply.prompt_tokens ?? Infinity);
+          if (left <= 0 || room < Infinity) return { move: giveUp, ...ending('truncated', rejected.length + 1) };
+          room = left;
+          continue;
+        }
         // The user may give the model a larger context and try this game again.
         for (const stale of overflowed) await journal.forget(stale);
         throw new GameFailed(`seat ${decision.seat}, ${decision.phase}: ${describeOverflow(agent, reply)}`);
@@ -40,23 +69,16 @@ export async function takeTurn(
       shed = shedToFit(decision, shed, reply);
       continue;
     }
-    if (reply.usage) usages.push(reply.usage);
+    if (reply.usage) {
+      usages.push(reply.usage);
+      allowance.spend(reply.usage);
+    }
     const answer = reply.status === 'answered' ? reply : undefined;
-    const details = (fallback_reason: TurnDetails['fallback_reason'], attempts: number): TurnDetails => ({
-      messages,
-      prompt_source: 'sent',
-      shed,
-      response: answer?.text ?? null,
-      reasoning: answer?.reasoning ?? null,
-      fallback_reason,
-      attempts,
-      rejected,
-      ...totalOf(usages),
-    });
 
     if (answer) {
+      if (answer.sample) samples.push(answer.sample);
       const parsed = decision.parse(answer.text);
-      if ('move' in parsed) return { move: parsed.move, details: details(null, rejected.length + 1) };
+      if ('move' in parsed) return { move: parsed.move, ...ending(null, rejected.length + 1, answer) };
       rejected.push({
         response: answer.text,
         problem: answer.cut_short ? 'the answer ran past max_tokens' : parsed.problem,
@@ -65,7 +87,7 @@ export async function takeTurn(
     }
     // A filter would block the same prompt again, so it gets no further attempt.
     const move = decision.randomMove(new Random(gameSeed, name, 'fallback'));
-    return { move, details: answer ? details('unusable', ATTEMPTS) : details('filtered', rejected.length + 1) };
+    return { move, ...(answer ? ending('unusable', ATTEMPTS, answer) : ending('filtered', rejected.length + 1)) };
   }
 }
 

@@ -4,8 +4,10 @@ import type { Generation } from '../evaluation/promotion.js';
 import type { Ratings } from '../evaluation/ratings.js';
 import type { Report } from '../evaluation/report.js';
 import type { Tournament } from '../evaluation/tournament.js';
+import { verdictOn } from '../evaluation/verdict.js';
 import type { WinRate } from '../evaluation/win-rates.js';
 import { between, counted, percent, points, signed } from '../figures.js';
+import { episodeTables } from './episodes.js';
 import { table } from './tables.js';
 
 const metricsTable = ({ metrics }: Report, unit: string): string =>
@@ -23,15 +25,13 @@ const metricsTable = ({ metrics }: Report, unit: string): string =>
   );
 
 export function evaluationTable(evaluation: Evaluation): string {
-  const { candidate, baseline, pairs, failed, metrics } = evaluation;
-  const { diff_low = null, diff_high = null } = metrics.find(({ metric }) => metric === 'win_rate') ?? {};
-  const better = (diff_low ?? 0) > 0 ? 'candidate' : (diff_high ?? 0) < 0 ? 'baseline' : undefined;
+  const { candidate, baseline, opponent, pairs, failed, metrics, by_episode } = evaluation;
+  const both = opponent && !by_episode ? `, each playing ${opponent}` : '';
   return [
-    `${candidate} (candidate) against ${baseline} (baseline), ${counted(pairs, 'pair')} of games${failed > 0 ? `; ${failed} more failed` : ''}`,
+    ...(by_episode ? [`${episodeTables(by_episode)}\n`] : []),
+    `${candidate} (candidate) against ${baseline} (baseline)${both}, ${counted(pairs, 'pair')} of games${failed > 0 ? `; ${failed} more failed` : ''}`,
     metricsTable(evaluation, 'deals'),
-    better
-      ? `The ${better} wins more often: the interval of the difference excludes 0.`
-      : 'These games do not tell the two apart: the interval of the difference in wins includes 0.',
+    verdictOn(metrics),
   ].join('\n');
 }
 
@@ -60,8 +60,8 @@ export function ratingsTable({ agents, advantages }: Ratings): string {
     between(rating_low, rating_high, signed),
   ]);
   const sides = advantages.map(
-    ({ board, rating, rating_low, rating_high }) =>
-      `On ${board}, being the village is worth ${signed(rating)} (${between(rating_low, rating_high, signed)}).`,
+    ({ board, side, rating, rating_low, rating_high }) =>
+      `On ${board}, being the ${side} is worth ${signed(rating)} (${between(rating_low, rating_high, signed)}).`,
   );
   return [table(['agent', 'games', 'rating', '95% interval'], rows), ...sides].join('\n');
 }

@@ -14,8 +14,8 @@ type ExportOptions = Options & { out: string };
 
 export async function writeGames(filter: GameFilter, options: ExportOptions): Promise<void> {
   const [workspace, out] = [Workspace.open(options.workspace), resolve(options.out)];
-  const games = await matchingGames(workspace, filter);
-  if (games.length === 0) throw new InputError(`${workspace.root} has no games to export`);
+  const games = await matchingGames(workspace, { ...filter, game: 'werewolf' });
+  if (games.length === 0) throw new InputError(`${workspace.root} has no Werewolf games to export`);
   await intoNewFolder(out, () => exportOriginal(workspace, games, out));
   print(options, { games: games.length, out }, () => `${counted(games.length, 'game')} written to ${out}`);
 }

@@ -18,7 +18,7 @@ function describe({ id, origins, labels, verdicts, datasets, descendants }: Line
   const learnt = section(
     `Models that descend from ${id}`,
     ['model', 'from', 'on'],
-    descendants.map(({ model, parent, dataset }) => [model, parent, dataset]),
+    descendants.map(({ model, parent, dataset }) => [model, parent, dataset ?? 'its own games']),
   );
   return [
     ...origins.map(describeOrigin),
@@ -56,6 +56,8 @@ function describeOrigin({
   sources,
   rows,
 }: Lineage['origins'][number]): string {
+  if (!dataset)
+    return `${model} was trained from ${parent} by GRPO, on ${counted(games, 'game')} of its own, which the episodes view lists.`;
   const { batches, rules, verifier, file } = inputs as {
     batches?: string[];
     rules?: string;

@@ -21,6 +21,11 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function decimal(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text)) throw new InvalidArgumentError('Expected a number, such as 0.6.');
+  return Number(text);
+}
+
 export function dollars(text: string): number {
   if (!/^\$?\d*\.?\d+$/.test(text)) throw new InvalidArgumentError('Expected an amount in dollars, such as 2.50.');
   return Number(text.replace('$', ''));

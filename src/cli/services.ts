@@ -49,7 +49,7 @@ export async function serveModel(reference: string, options: Options & { port: n
   const context = { runId, config, workspace, report, signal, budget: new Budget(ledgerFile(workspace, runId), {}) };
 
   const model = await resolveModel(context, anchorModel(reference, process.cwd()));
-  await using servers = await serveModels(context, [{ model, settings: config.serving }], options.port);
+  await using servers = await serveModels(context, [{ model, settings: config.serving }], { firstPort: options.port });
   const addresses = servers.addressesOf(model);
   const about = { ...addresses[0], replicas: addresses.map(({ base_url }) => base_url) };
   print(options, about, () => `Ready at ${about.replicas.join(' and ')} as ${about.model}. Ctrl-C stops it.`);

@@ -1,6 +1,7 @@
 import type * as workflows from '../../workflows/index.js';
 import type { WorkflowName } from '../runs/request.js';
 import { evaluationTable, generationsTable, offlineTable, tournamentTables } from './comparisons.js';
+import { taskTables } from './episodes.js';
 import { table } from './tables.js';
 
 type ResultOf<Workflow extends WorkflowName> = Awaited<ReturnType<(typeof workflows)[Workflow]>>;
@@ -9,7 +10,11 @@ const SUMMARIES: { [Workflow in WorkflowName]: (result: ResultOf<Workflow>) => s
   makto: (result) => {
     const league =
       'generations' in result && `${generationsTable(result.generations)}\nThe champion is ${result.champion}.`;
-    const tables = [league, result.offline && offlineTable(result.offline), ...result.evaluations.map(evaluationTable)];
+    const tables = [
+      league,
+      'offline' in result && result.offline && offlineTable(result.offline),
+      ...result.evaluations.map(evaluationTable),
+    ];
     return `\n${tables.filter(Boolean).join('\n\n')}`;
   },
   importGames: ({ batch }) => batch,
@@ -23,6 +28,7 @@ const SUMMARIES: { [Workflow in WorkflowName]: (result: ResultOf<Workflow>) => s
   dataset: ({ dataset }) => dataset,
   train: ({ model }) => model,
   evaluate: evaluationTable,
+  evaluateTasks: taskTables,
   tournament: tournamentTables,
   testOffline: offlineTable,
 };

@@ -3,16 +3,20 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { cloneDeep, isPlainObject } from 'es-toolkit';
 import { get, set } from 'es-toolkit/compat';
-import { isNode, LineCounter, parseDocument } from 'yaml';
-import { InputError, messageOf } from '../errors.js';
+import { InputError } from '../errors.js';
 import { isOriginalConfig, originalConfig } from '../formats/original-config.js';
-import { readTextFile } from '../formats/text-file.js';
 import { validate } from '../formats/validate.js';
+import { readYamlFile } from '../formats/yaml-file.js';
 import { packagePath } from '../package.js';
-import { type Config, configSchema } from './schema.js';
+import { configSchema } from './check.js';
+import { inlineGameFiles } from './game-files.js';
+import type { Config } from './schema.js';
 
 type Settings = Record<string, unknown>;
 type Path = readonly PropertyKey[];
+
+/** The usual defaults of these settings know of Werewolf's roles. */
+const OTHER_GAMES_DEFAULTS = { 'labels.rules': 'outcome', 'kto_dataset.balance': 'none' };
 
 interface Source {
   settings: Settings;
@@ -31,6 +35,10 @@ export function loadConfig(reference: string | Settings, overrides: Settings = {
   const settings = { ...defaults, ...source.settings };
   for (const [path, value] of Object.entries(overrides)) set(settings, path, value);
   anchorPaths(settings, process.cwd());
+  inlineGameFiles(settings);
+  if (get(settings, 'game.module') || (get(settings, 'game.name') ?? 'werewolf') !== 'werewolf') {
+    for (const [path, value] of Object.entries(OTHER_GAMES_DEFAULTS)) set(settings, path, get(settings, path) ?? value);
+  }
   const overridden = (path: Path): boolean =>
     Object.keys(overrides).some(
       (key) => `${path.join('.')}.`.startsWith(`${key}.`) || key.startsWith(`${path.join('.')}.`),
@@ -40,7 +48,7 @@ export function loadConfig(reference: string | Settings, overrides: Settings = {
 
 function locate(reference: string): string {
   if (statSync(reference, { throwIfNoEntry: false })?.isFile()) return resolve(reference);
-  const shipped = readdirSync(packagePath('configs')).map((file) => file.replace(/\.yaml$/, ''));
+  const shipped = readdirSync(packagePath('configs')).flatMap((file) => /^(.*)\.yaml$/.exec(file)?.[1] ?? []);
   if (shipped.includes(reference)) return packagePath('configs', `${reference}.yaml`);
   throw new InputError(
     `${reference}: there is no such file, nor a shipped config of that name (${shipped.join(', ')})`,
@@ -48,27 +56,7 @@ function locate(reference: string): string {
 }
 
 function readConfigFile(file: string): Source {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(readTextFile(file, 1).replace(/\r\n?/g, '\n'), {
-    lineCounter,
-    merge: true,
-    prettyErrors: false,
-  });
-  const at = (offset: number): string => `${file}, line ${lineCounter.linePos(offset).line}`;
-  const [error] = document.errors;
-  if (error) throw new InputError(`${at(error.pos[0])}: ${error.message}`);
-  const where = (path: Path): string => {
-    if (path.length === 0) return file;
-    const node = document.getIn(path, true);
-    return isNode(node) && node.range ? at(node.range[0]) : where(path.slice(0, -1));
-  };
-
-  let value: unknown;
-  try {
-    value = document.toJS();
-  } catch (error) {
-    throw new InputError(`${file}: ${messageOf(error)}`);
-  }
+  const { value, where } = readYamlFile(file);
   if (!isPlainObject(value)) throw new InputError(`${file}: expected settings, written as "key: value"`);
   const settings = isOriginalConfig(value) ? validate(originalConfig(value), value, where) : value;
   anchorPaths(settings, dirname(file));
@@ -92,9 +80,15 @@ function anchorPaths(settings: Settings, folder: string): void {
         [paths].flat().map((path) => (typeof path === 'string' && path ? absolute(path, folder) : path)),
       );
   }
+  for (const key of ['game.module', ...(get(settings, 'game.module') ? [] : ['game.pairs', 'game.tasks'])]) {
+    const path = get(settings, key);
+    if (typeof path === 'string' && path) set(settings, key, absolute(path, folder));
+  }
   const checkpoints = Object.entries(settings.agents ?? {}).filter(([, agent]) => agent?.type === 'checkpoint');
   for (const key of [
     ['sft', 'base'],
+    ['grpo', 'base'],
+    ['use', 'grpo_model'],
     ['use', 'sft_model'],
     ['use', 'champion'],
     ['use', 'kto_model'],

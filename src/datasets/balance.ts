@@ -2,7 +2,6 @@ import { sum, sumBy } from 'es-toolkit';
 import { z } from 'zod';
 import { InputError } from '../errors.js';
 import type { Random } from '../games/random.js';
-import { ROLES } from '../games/werewolf/options.js';
 import { originalMultiplier } from './original-multipliers.js';
 
 /** What resampling may know of a row. */
@@ -33,7 +32,7 @@ const shares = (key: z.ZodType<string, string>) =>
 const targetShares = z.strictObject({
   label: shares(z.enum(['good', 'bad'])),
   kind: shares(z.enum(['action', 'speech', 'vote'])),
-  role: shares(z.enum(ROLES)),
+  role: shares(z.string().min(1)),
   day: shares(z.string().regex(/^\d+$/)),
   rows: z.int().min(1).max(10_000_000).optional(),
 });

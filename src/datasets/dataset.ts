@@ -6,6 +6,9 @@ import { heldOutGroups } from './split.js';
 
 export type Objective = 'sft' | 'kto';
 
+export const SFT_KINDS = ['action', 'speech', 'vote', 'role_prediction'] as const;
+export type SftKind = (typeof SFT_KINDS)[number];
+
 export type DatasetRow = Omit<Row<'dataset_rows'>, 'dataset_id'>;
 
 export interface Dataset {

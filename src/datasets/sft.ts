@@ -1,11 +1,11 @@
 import { sum } from 'es-toolkit';
+import { editionOf, isWerewolf } from '../config/games.js';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
-import { werewolf } from '../games/werewolf/index.js';
 import { overrulesIn } from '../labels/overrules.js';
 import type { StageContext } from '../runs/context.js';
-import { AMONG_GAMES, readGames } from '../store/games.js';
-import { type GameFilter, selectGames } from '../store/selection.js';
+import { AMONG_GAMES, readGames, type StoredTurn } from '../store/games.js';
+import { type GameFilter, ownGames } from '../store/selection.js';
 import { type Dataset, type DatasetRow, describeLeftOut, mixedRows } from './dataset.js';
 import { examplesFrom } from './sft-rows.js';
 import { heldOutGroups } from './split.js';
@@ -15,17 +15,14 @@ const VERSION = 1;
 
 export async function buildSftDataset(context: StageContext, filter: GameFilter = {}): Promise<Dataset> {
   const { workspace, report, signal } = context;
-  const {
-    seed,
-    game: { language, style },
-    sft_dataset: settings,
-  } = context.config;
-  const selected = await selectGames(workspace, filter);
-  const languages = settings.languages ?? [language];
+  const { seed, game: section, sft_dataset: settings } = context.config;
+  const { language, style } = isWerewolf(section) ? section : { language: undefined, style: undefined };
+  const selected = await ownGames(context, filter);
+  const languages = settings.languages ?? (language ? [language] : []);
   // A record and its translation share a folder, and must fall on the same side of the split.
-  const games = await workspace.query<{ game_id: string; group_id: string; language: string }>(
-    `SELECT game_id, language, min(game_id) OVER (PARTITION BY coalesce(origin, game_id)) AS group_id FROM games
-     WHERE ${AMONG_GAMES} AND list_contains($languages, language) ORDER BY game_id`,
+  const games = await workspace.query<{ game_id: string; group_id: string; language: string; wording: string }>(
+    `SELECT game_id, language, wording, min(game_id) OVER (PARTITION BY coalesce(origin, game_id)) AS group_id FROM games
+     WHERE ${AMONG_GAMES} AND (len($languages) = 0 OR list_contains($languages, language)) ORDER BY game_id`,
     { games: selected, languages },
   );
   const groupOf = new Map(games.map(({ game_id, group_id }) => [game_id, group_id]));
@@ -35,7 +32,7 @@ export async function buildSftDataset(context: StageContext, filter: GameFilter 
   const unwanted = new Set(overrules.map(({ game_id, turn }) => `${game_id}/${turn}`));
   const key = [
     VERSION,
-    werewolf.version,
+    editionOf(section),
     games,
     style,
     seed,
@@ -43,6 +40,7 @@ export async function buildSftDataset(context: StageContext, filter: GameFilter 
     settings.held_out,
     mixed.map(({ row_id }) => row_id),
     [...unwanted],
+    settings.winners_only,
   ];
   const id = `sft-rows-${digest(key)}`;
 
@@ -68,9 +66,12 @@ export async function buildSftDataset(context: StageContext, filter: GameFilter 
         const group_id = groupOf.get(game.game.game_id) as string;
         const split = heldOut.has(group_id) ? 'held_out' : 'train';
         const rows: DatasetRow[] = [];
-        for (const taught of examplesFrom(game, style)) {
-          const overruled = typeof taught !== 'string' && unwanted.has(`${taught.turn.game_id}/${taught.turn.turn}`);
-          const example = overruled ? 'rows overruled' : taught;
+        const objectionTo = ({ game_id, turn, seat }: StoredTurn): string | undefined => {
+          if (unwanted.has(`${game_id}/${turn}`)) return 'rows overruled';
+          return settings.winners_only && !game.seats[seat - 1]?.won ? 'turns of teams that did not win' : undefined;
+        };
+        for (const taught of examplesFrom(game, section)) {
+          const example = typeof taught === 'string' ? taught : (objectionTo(taught.turn) ?? taught);
           if (typeof example === 'string') left_out[example] = (left_out[example] ?? 0) + 1;
           else if (settings.kinds.includes(example.kind)) {
             const { game_id, turn, day } = example.turn;
@@ -98,7 +99,10 @@ export async function buildSftDataset(context: StageContext, filter: GameFilter 
     if (train_rows === 0)
       throw new InputError(`The ${selected.length} selected games give no SFT rows.${describeLeftOut(left_out)}`);
     const counts = Object.entries(kinds).map(([value, count]) => ({ by: 'kind', value, before: count, after: count }));
-    const wordings = [...new Set(games.map((game) => (style === 'terse' ? style : game.language)))].sort();
+    // Werewolf's games are put into the config's style.
+    const wordingOf = (game: (typeof games)[number]): string =>
+      style ? (style === 'terse' ? style : game.language) : game.wording;
+    const wordings = [...new Set(games.map(wordingOf))].sort();
     const inputs = { ...filter, games: games.length, style, seed, ...settings, languages };
     return { dataset: id, objective: 'sft', inputs, wordings, train_rows, held_out_rows, overrules, left_out, counts };
   });

@@ -1,3 +1,4 @@
+import { requireWerewolf } from '../config/games.js';
 import { gamesTrainedOn } from '../models/ancestry.js';
 import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES, storeBatch } from '../store/games.js';
@@ -9,7 +10,7 @@ export async function taughtRecords({ workspace, config }: StageContext, importe
     `SELECT game_id FROM games WHERE ${AMONG_GAMES} AND list_contains($languages, language)`,
     {
       games: await selectGames(workspace, { batches: [imported] }),
-      languages: config.sft_dataset.languages ?? [config.game.language],
+      languages: config.sft_dataset.languages ?? [requireWerewolf(config.game, 'kto_dataset.source: records').language],
     },
   );
   const taught = await gamesTrainedOn(workspace, [config.use.sft_model as string]);

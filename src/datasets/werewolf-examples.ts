@@ -1,4 +1,3 @@
-import type { Message } from '../games/game.js';
 import type { Move } from '../games/werewolf/events.js';
 import { type WerewolfDecision, werewolf } from '../games/werewolf/index.js';
 import type { Options, Role, WerewolfSettings } from '../games/werewolf/options.js';
@@ -6,22 +5,10 @@ import { rolePrediction } from '../games/werewolf/role-prediction.js';
 import { readStockLine } from '../games/werewolf/stock-lines.js';
 import { wordingOf } from '../games/werewolf/wording/index.js';
 import type { GameOutline, StoredTurn } from '../store/games.js';
+import type { Example } from './sft-rows.js';
 
-export const SFT_KINDS = ['action', 'speech', 'vote', 'role_prediction'] as const;
-
-export interface Example {
-  turn: StoredTurn;
-  role: Role;
-  kind: (typeof SFT_KINDS)[number];
-  prompt: Message[];
-  completion: string;
-}
-
-/**
- * Replays a stored game under the renderer that battles use, and gives what each turn teaches. Where a
- * game or a turn teaches nothing, gives the reason in its place.
- */
-export function examplesFrom(game: GameOutline, style: WerewolfSettings['style']): (Example | string)[] {
+/** A Werewolf game may have been played elsewhere or in another style, and its votes also teach role prediction. */
+export function werewolfExamples(game: GameOutline, style: WerewolfSettings['style']): (Example | string)[] {
   const played: Options = JSON.parse(game.game.options);
   const options = { ...played, style };
   const moves = game.turns.map((turn) => restate(JSON.parse(turn.move), played, options));

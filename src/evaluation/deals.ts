@@ -1,14 +1,16 @@
+import { uniqBy } from 'es-toolkit';
 import { type Entrant, resolveEntrant } from '../agents/entrant.js';
-import { dealSeed, type Fixture, fixtureFor } from '../arena/fixtures.js';
+import { type Fixture, fixtureFor, setupFor } from '../arena/fixtures.js';
+import { bySide } from '../arena/seating.js';
+import { gameOf } from '../config/games.js';
 import type { Config } from '../config/schema.js';
 import { InputError } from '../errors.js';
-import type { Side } from '../games/werewolf/options.js';
 import type { StageContext } from '../runs/context.js';
 
 export type Rivals = [candidate: Entrant, baseline: Entrant];
 
-/** The games of one deal: the candidate on each side, and the baseline against itself. */
-export type Deal = Record<Side | 'mirror', Fixture>;
+/** The game of one deal in which an agent holds a side, and another holds the rest. */
+export type Deal = (agent: Entrant, side: string, opponent: Entrant) => Fixture;
 
 export async function resolveRivals(context: StageContext, candidate: string, baseline: string): Promise<Rivals> {
   const rivals: Rivals = [await resolveEntrant(context, candidate), await resolveEntrant(context, baseline)];
@@ -17,19 +19,14 @@ export async function resolveRivals(context: StageContext, candidate: string, ba
   return rivals;
 }
 
-export function dealFor(
-  { game, seed }: Config,
-  rivals: Rivals,
-  purpose: 'evaluation' | 'promotion',
-  index: number,
-): Deal {
-  const [candidate, baseline] = rivals;
-  const byName = new Map(rivals.map((entrant) => [entrant.name, entrant]));
-  const seat = (village: Entrant, werewolves: Entrant): Fixture =>
-    fixtureFor(game, dealSeed(seed, purpose, index), { village: village.name, werewolves: werewolves.name }, byName);
-  return {
-    village: seat(candidate, baseline),
-    werewolves: seat(baseline, candidate),
-    mirror: seat(baseline, baseline),
+export function dealFor(config: Config, purpose: 'evaluation' | 'promotion', index: number): Deal {
+  const setup = setupFor(config, purpose, index);
+  const { sides } = gameOf(config.game);
+  return (agent, side, opponent) => {
+    const teams = Object.fromEntries(sides.map((each) => [each, (each === side ? agent : opponent).name]));
+    return fixtureFor(config, setup, bySide(teams), [agent, opponent]);
   };
 }
+
+/** With two sides, one agent's game on the first is the other's on the second. */
+export const distinct = (fixtures: Fixture[]): Fixture[] => uniqBy(fixtures, ({ id }) => id);

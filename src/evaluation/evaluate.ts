@@ -1,69 +1,112 @@
 import { range, sumBy } from 'es-toolkit';
+import { type Entrant, resolveEntrant } from '../agents/entrant.js';
 import { playBatch } from '../arena/batch.js';
 import type { Fixture } from '../arena/fixtures.js';
+import { gameOf, settingsOf } from '../config/games.js';
 import { InputError } from '../errors.js';
-import type { Side } from '../games/werewolf/options.js';
+import { counted } from '../figures.js';
 import type { StageContext } from '../runs/context.js';
-import { readGames } from '../store/games.js';
-import { type Deal, dealFor, resolveRivals } from './deals.js';
+import { metricsOf, readGames } from '../store/games.js';
+import { dealFor, distinct, resolveRivals } from './deals.js';
+import { type EpisodeCurve, successByEpisode, yardsticks } from './episodes.js';
 import { type Count, compare } from './intervals.js';
 import type { Matchup } from './matchups.js';
-import { MEASURES, type Measure, showingOf } from './measures.js';
+import { type Measure, measuresOf, showingOf } from './measures.js';
 import { type Report, storeReport } from './report.js';
 
 export interface Evaluation extends Report {
+  /** Whom both agents played, if not each other. */
+  opponent?: string;
   pairs: number;
   /** Pairs that are not counted, because one of their games failed. */
   failed: number;
+  by_episode?: EpisodeCurve[];
 }
 
-/** For each game and side, a count for each measure. */
-type Counts = Map<string, Record<Side, Map<Measure, Count>>>;
+/** One deal's games: for each agent, one on each side. */
+interface Pair {
+  candidate: Map<string, Fixture>;
+  baseline: Map<string, Fixture>;
+  /** The baseline against itself. */
+  mirror: Fixture | undefined;
+  /** Every game that must finish for the pair to count. */
+  games: Fixture[];
+}
 
-const OTHER: Record<Side, Side> = { village: 'werewolves', werewolves: 'village' };
+/** By game and side, a count for each measure. */
+type Counts = Map<string, Map<string, Count[]>>;
 
-/** Plays each deal twice with the sides swapped, and compares the two agents deal by deal. */
+/** Two agents hold the same sides of the same deals, against each other or one opponent, and are compared deal by deal. */
 export async function evaluate(context: StageContext, matchup: Matchup): Promise<Evaluation> {
   const { workspace, config, report } = context;
-  const { mirror, concurrency } = config.evaluation;
-  const { pairs = config.evaluation.pairs } = matchup;
-  const rivals = await resolveRivals(context, matchup.candidate, matchup.baseline);
-  const deals = range(pairs).map((index) => dealFor(config, rivals, 'evaluation', index));
-  const gamesOf = (deal: Deal): Fixture[] => [deal.village, deal.werewolves, ...(mirror ? [deal.mirror] : [])];
-  const { batch, gameIds } = await playBatch(context, deals.flatMap(gamesOf), { source: 'evaluation', concurrency });
+  const game = gameOf(config.game);
+  const { side } = matchup;
+  // A task that came round again would count as fresh evidence.
+  const pairs = Math.min(
+    matchup.pairs ?? config.evaluation.pairs,
+    game.heldOutTasks?.(settingsOf(config.game)) ?? Infinity,
+  );
+  const sides = side ? [side] : game.sides;
+  const [candidate, baseline] = await resolveRivals(context, matchup.candidate, matchup.baseline);
+  const opponent = matchup.opponent ? await resolveEntrant(context, matchup.opponent) : undefined;
+  const references = await yardsticks(context);
+  const dealt = range(pairs).map((index): Pair => {
+    const deal = dealFor(config, 'evaluation', index);
+    const gamesOf = (agent: Entrant, rival: Entrant) =>
+      new Map(sides.map((side) => [side, deal(agent, side, opponent ?? rival)]));
+    const [ours, theirs] = [gamesOf(candidate, baseline), gamesOf(baseline, candidate)];
+    const mirror = config.evaluation.mirror && !opponent ? deal(baseline, sides[0] as string, baseline) : undefined;
+    const others = [...(mirror ? [mirror] : []), ...references.map((agent) => deal(agent, sides[0] as string, agent))];
+    const games = distinct([...ours.values(), ...theirs.values(), ...others]);
+    return { candidate: ours, baseline: theirs, mirror, games };
+  });
+  const { batch, gameIds } = await playBatch(
+    context,
+    dealt.flatMap(({ games }) => games),
+    { source: 'evaluation', concurrency: config.evaluation.concurrency },
+  );
 
+  const reported = await metricsOf(workspace, gameIds);
+  const measures = measuresOf(game, sides, [...new Set(Object.values(reported).flatMap(Object.keys))].sort());
   const counts: Counts = new Map();
   for await (const games of readGames(workspace, gameIds)) {
-    for (const game of games) {
-      const on = (side: Side): Map<Measure, Count> => {
-        const showing = showingOf(game, side);
-        return new Map(MEASURES.map((measure) => [measure, measure.count(showing)]));
-      };
-      counts.set(game.game.game_id, { village: on('village'), werewolves: on('werewolves') });
+    for (const outline of games) {
+      const { game_id } = outline.game;
+      const showings = sides.map((side) => showingOf(outline, side, reported[game_id]));
+      counts.set(game_id, new Map(showings.map((one) => [one.side, measures.map(({ count }) => count(one))])));
     }
   }
-  const whole = deals.filter((deal) => gamesOf(deal).every(({ id }) => counts.has(id)));
+  const whole = dealt.filter(({ games }) => games.every(({ id }) => counts.has(id)));
   if (whole.length === 0) throw new InputError('No pair of games was finished, so there is nothing to compare');
-  const metrics = MEASURES.map((measure) => ({
-    metric: measure.metric,
-    ...compare(whole.map((deal) => tally(measure, deal, counts, mirror))),
-  })).filter(({ n }) => n > 0);
+  const metrics = measures
+    .map((measure, index) => ({
+      metric: measure.metric,
+      ...compare(whole.map((pair) => tally(measure, index, pair, counts))),
+    }))
+    .filter(({ n }) => n > 0);
 
-  const result = { candidate: rivals[0].name, baseline: rivals[1].name, batch, metrics };
+  const result = { candidate: candidate.name, baseline: baseline.name, batch, metrics };
   await storeReport(context, result);
-  report.note(`${result.candidate} played ${2 * whole.length} games against ${result.baseline}: ${batch}`);
-  return { ...result, pairs: whole.length, failed: pairs - whole.length };
+  report.note(
+    `${result.candidate} was compared with ${result.baseline} in ${counted(gameIds.length, 'game')}: ${batch}`,
+  );
+  const by_episode = await successByEpisode(workspace, gameIds);
+  return {
+    ...result,
+    opponent: opponent?.name,
+    pairs: whole.length,
+    failed: pairs - whole.length,
+    ...(by_episode.length > 0 && { by_episode }),
+  };
 }
 
-function tally(measure: Measure, deal: Deal, counts: Counts, mirror: boolean): { candidate: Count; baseline: Count } {
-  const total = (gameOn: (side: Side) => Fixture): Count => {
-    const each = measure.sides.map((side) => counts.get(gameOn(side).id)?.[side].get(measure) as Count);
+function tally(measure: Measure, index: number, pair: Pair, counts: Counts): { candidate: Count; baseline: Count } {
+  const total = (games: Map<string, Fixture>, instead?: Fixture): Count => {
+    const each = [...games]
+      .filter(([side]) => measure.sides?.includes(side) ?? true)
+      .map(([side, fixture]) => counts.get((instead ?? fixture).id)?.get(side)?.[index] as Count);
     return [sumBy(each, ([hits]) => hits), sumBy(each, ([, chances]) => chances)];
   };
   // With a mirror game, a one-sided measure sets both agents against the same opponent.
-  const mirrored = mirror && measure.sides.length === 1;
-  return {
-    candidate: total((side) => deal[side]),
-    baseline: total((side) => (mirrored ? deal.mirror : deal[OTHER[side]])),
-  };
+  return { candidate: total(pair.candidate), baseline: total(pair.baseline, measure.sides && pair.mirror) };
 }

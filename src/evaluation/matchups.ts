@@ -5,6 +5,10 @@ export interface Matchup {
   candidate: string;
   baseline: string;
   pairs?: number;
+  /** The only side that the two are compared on. */
+  side?: string;
+  /** Whom both play, in place of each other. */
+  opponent?: string;
 }
 
 /**
@@ -14,10 +18,12 @@ export interface Matchup {
 export function playable(matchups: Matchup[], { use, evaluation }: Config): Matchup[] {
   const own = ownModels(use);
   const meant = (name: string): string | undefined => (own.has(name) ? own.get(name) : name);
-  const settled = matchups.map(({ candidate, baseline, pairs = evaluation.pairs }) => [
+  const settled = matchups.map(({ candidate, baseline, pairs = evaluation.pairs, side, opponent }) => [
     meant(candidate),
     meant(baseline),
     pairs,
+    side,
+    opponent,
   ]);
   return matchups.filter((_, index) => {
     const [candidate, baseline] = settled[index] ?? [];

@@ -1,68 +1,56 @@
-import { isSpecial, type Side, sideOf } from '../games/werewolf/options.js';
-import { type TurnFacts, turnFactsOf } from '../labels/rule.js';
-import type { GameOutline } from '../store/games.js';
+import type { Game } from '../games/game.js';
+import { werewolf } from '../games/werewolf/index.js';
+import type { GameOutline, StoredTurn } from '../store/games.js';
 import type { Count } from './intervals.js';
+import { WEREWOLF_BEHAVIOURS } from './werewolf-behaviours.js';
 
-/** What one side did in one game. */
+/** What some seats of one side did in one game. */
 export interface Showing {
-  reward: number;
-  turns: TurnFacts[];
+  game: GameOutline;
+  side: string;
+  turns: StoredTurn[];
+  metrics: Record<string, number>;
 }
 
-export const showingOf = (game: GameOutline, side: Side): Showing => ({
-  reward: game.seats.find((seat) => seat.side === side)?.reward as number,
-  turns: turnFactsOf(game).filter((turn) => sideOf(turn.role) === side),
+export const showingOf = (game: GameOutline, side: string, metrics: Showing['metrics'] = {}): Showing => ({
+  game,
+  side,
+  turns: game.turns.filter(({ seat }) => game.seats[seat - 1]?.side === side),
+  metrics,
 });
 
 export interface Measure {
   metric: string;
-  /** The sides on which it is counted. */
-  sides: Side[];
+  /** The sides on which it is counted. Without them, all. */
+  sides?: string[];
   count(showing: Showing): Count;
 }
 
-const wins = (metric: string, ...sides: Side[]): Measure => ({ metric, sides, count: ({ reward }) => [reward, 1] });
+/** What a game adds to a win rate. Rewards would not do: a game may add penalties to them. */
+export const scoreOf = (winner: string, side: string): number => (winner === 'draw' ? 0.5 : Number(winner === side));
 
-/** A fallback move is not the agent's own, so it counts towards no behaviour. */
-const behaviour = (
-  metric: string,
-  chance: (turn: TurnFacts) => boolean,
-  hit: (turn: TurnFacts) => boolean,
-): Measure => ({
+const wins = (metric: string, sides?: string[]): Measure => ({
   metric,
-  sides: ['village'],
-  count: ({ turns }) => {
-    const chances = turns.filter((turn) => !turn.fallback && chance(turn));
-    return [chances.filter(hit).length, chances.length];
-  },
+  sides,
+  count: ({ game, side }) => [scoreOf(game.game.winner, side), 1],
 });
 
-const onWolf = (turn: TurnFacts): boolean => turn.targetRole === 'werewolf';
-const isVote = (turn: TurnFacts): boolean => turn.step === 'vote';
-const laterGuard = (turn: TurnFacts): boolean => turn.step === 'guard' && turn.day > 0;
+const FALLBACKS: Measure = {
+  metric: 'fallback_rate',
+  count: ({ turns }) => [turns.filter((turn) => turn.fallback).length, turns.length],
+};
 
-export const BEHAVIOURS: Measure[] = [
-  behaviour('votes_on_wolves', isVote, onWolf),
-  behaviour('abstentions', isVote, (turn) => turn.target === null),
-  behaviour('seer_finds_wolf', (turn) => turn.step === 'seer' && turn.day > 0, onWolf),
-  behaviour(
-    'first_night_saves',
-    (turn) => turn.step === 'witch' && turn.day === 0 && turn.victim !== null,
-    (turn) => turn.potion === 'heal',
-  ),
-  behaviour('poison_accuracy', (turn) => turn.potion === 'poison', onWolf),
-  behaviour('guard_accuracy', laterGuard, (turn) => isSpecial(turn.targetRole)),
-  behaviour('guard_protects_wolf', laterGuard, onWolf),
-  {
-    metric: 'fallback_rate',
-    sides: ['village', 'werewolves'],
-    count: ({ turns }) => [turns.filter((turn) => turn.fallback).length, turns.length],
-  },
+export const behavioursOf = (game: string): Measure[] => [
+  ...(game === werewolf.name ? WEREWOLF_BEHAVIOURS : []),
+  FALLBACKS,
 ];
 
-export const MEASURES: Measure[] = [
-  wins('win_rate', 'village', 'werewolves'),
-  wins('win_rate_village', 'village'),
-  wins('win_rate_werewolves', 'werewolves'),
-  ...BEHAVIOURS,
+/** `reported` are the metrics that the games turned out to have. */
+export const measuresOf = ({ name, rates }: Game, sides: readonly string[], reported: string[]): Measure[] => [
+  wins('win_rate'),
+  ...(sides.length > 1 ? sides.map((side) => wins(`win_rate_${side}`, [side])) : []),
+  ...reported
+    .filter((metric) => rates?.test(metric))
+    .map((metric): Measure => ({ metric, count: ({ metrics }) => [metrics[metric] ?? 0, Number(metric in metrics)] })),
+  ...behavioursOf(name),
 ];

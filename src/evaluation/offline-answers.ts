@@ -4,6 +4,7 @@ import type { Entrant } from '../agents/entrant.js';
 import { Roster } from '../agents/roster.js';
 import { rewind } from '../arena/rewind.js';
 import { GameFailed, takeTurn } from '../arena/turn.js';
+import { requireWerewolf } from '../config/games.js';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
 import { Random } from '../games/random.js';
@@ -27,7 +28,7 @@ export function answerOffline(
   games: GameOutline[],
 ): Promise<Record<string, OfflineAnswer[]>> {
   const { workspace, config, report } = context;
-  const { style, max_text_length } = config.game;
+  const { style, max_text_length } = requireWerewolf(config.game, 'The offline test');
   const test_id = digest(werewolf.version, entrant.fingerprint, style, max_text_length, config.seed);
   const stored = async (): Promise<Record<string, OfflineAnswer[]>> =>
     groupBy(

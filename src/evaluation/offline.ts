@@ -1,6 +1,7 @@
 import { sumBy } from 'es-toolkit';
 import { type Entrant, resolveEntrant } from '../agents/entrant.js';
 import { warnOfOtherWording } from '../arena/batch.js';
+import { requireWerewolf } from '../config/games.js';
 import { InputError } from '../errors.js';
 import { gamesTrainedOn } from '../models/ancestry.js';
 import type { TrainedModel } from '../models/train.js';
@@ -94,7 +95,7 @@ async function unseenHumanGames(
   entrants: Entrant[],
   filter: GameFilter,
 ): Promise<string[]> {
-  const { language } = config.game;
+  const { language } = requireWerewolf(config.game, 'The offline test');
   const human = await workspace.query<{ game_id: string }>(
     `SELECT game_id FROM games WHERE ${AMONG_GAMES} AND source = 'expert' AND language = $language ORDER BY game_id`,
     { games: await selectGames(workspace, filter), language },

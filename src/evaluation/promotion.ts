@@ -1,11 +1,14 @@
 import { mean, range } from 'es-toolkit';
+import type { Entrant } from '../agents/entrant.js';
 import { Roster } from '../agents/roster.js';
 import { playFixtures } from '../arena/batch.js';
+import { gameOf } from '../config/games.js';
 import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
 import { AMONG_GAMES, storeBatch } from '../store/games.js';
 import type { Row } from '../store/tables.js';
-import { dealFor, type Rivals, resolveRivals } from './deals.js';
+import { dealFor, distinct, type Rivals, resolveRivals } from './deals.js';
+import { scoreOf } from './measures.js';
 import { judgeSoFar, type Standing } from './sequential.js';
 
 export type Generation = Row<'generations'>;
@@ -78,22 +81,29 @@ async function playUntilDecided(
 ): Promise<Standing & { pairs: number; gameIds: string[] }> {
   const { workspace, config } = context;
   const { max_pairs, pairs_per_look, give_up_below } = config.promotion;
+  const [candidate, champion] = rivals;
+  const { sides } = gameOf(config.game);
   await using roster = new Roster(context, rivals);
   const scores: number[] = [];
   const gameIds: string[] = [];
   for (let dealt = 0; ; dealt += pairs_per_look) {
-    const pairs = range(dealt, Math.min(dealt + pairs_per_look, max_pairs))
-      .map((index) => dealFor(config, rivals, 'promotion', index))
-      .map(({ village, werewolves }) => [village, werewolves]);
+    const deals = range(dealt, Math.min(dealt + pairs_per_look, max_pairs)).map((index) => {
+      const deal = dealFor(config, 'promotion', index);
+      const gamesOf = (agent: Entrant, rival: Entrant) => sides.map((side) => ({ ...deal(agent, side, rival), side }));
+      return { ours: gamesOf(candidate, champion), theirs: gamesOf(champion, candidate) };
+    });
     const options = { source: 'promotion', concurrency: config.evaluation.concurrency, roster } as const;
-    const { gameIds: games } = await playFixtures(context, pairs.flat(), options);
-    const results = await workspace.query<{ game_id: string; reward: number }>(
-      `SELECT DISTINCT game_id, reward FROM seats WHERE ${AMONG_GAMES} AND agent = $agent`,
-      { games, agent: rivals[0].name },
+    const fixtures = distinct(deals.flatMap(({ ours, theirs }) => [...ours, ...theirs]));
+    const { gameIds: games } = await playFixtures(context, fixtures, options);
+    const results = await workspace.query<{ game_id: string; winner: string }>(
+      `SELECT game_id, winner FROM games WHERE ${AMONG_GAMES}`,
+      { games },
     );
-    const rewards = new Map(results.map(({ game_id, reward }) => [game_id, reward]));
-    // A game that failed counts as lost, so that failures can never help a candidate to promotion.
-    scores.push(...pairs.map((pair) => mean(pair.map(({ id }) => rewards.get(id) ?? 0))));
+    const winners = new Map(results.map(({ game_id, winner }) => [game_id, winner]));
+    const scoreIn = (played: { id: string; side: string }[], ifFailed: number): number =>
+      mean(played.map(({ id, side }) => (winners.has(id) ? scoreOf(winners.get(id) as string, side) : ifFailed)));
+    // A game that failed counts as the champion's, so that failures can never help a candidate to promotion.
+    scores.push(...deals.map(({ ours, theirs }) => (1 + scoreIn(ours, 0) - scoreIn(theirs, 1)) / 2));
     gameIds.push(...games);
     const standing = judgeSoFar(scores, give_up_below);
     if (standing.verdict || scores.length === max_pairs) return { ...standing, pairs: scores.length, gameIds };

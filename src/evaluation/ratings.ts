@@ -15,6 +15,8 @@ export interface Result {
   /** Games of one deal are resampled together. */
   deal: string;
   board: string;
+  /** The home side. */
+  side?: string;
   home: string[];
   away: string[];
   /** The home team's: 1, 0.5 or 0. */
@@ -31,7 +33,7 @@ export interface Ratings {
   /** Best first. */
   agents: ({ agent: string; games: number } & Points)[];
   /** What the home side is worth on each board, between equal teams. */
-  advantages: ({ board: string } & Points)[];
+  advantages: (Pick<Result, 'board' | 'side'> & Points)[];
 }
 
 /** One game. Its terms give the home team's log-odds as a sum of parameters. */
@@ -86,7 +88,11 @@ export function rate(all: Result[], anchor?: string): Ratings {
     agents: agents
       .map((agent, index) => ({ agent, games: played.get(agent) as number, ...(points[index] as Points) }))
       .sort((a, b) => b.rating - a.rating),
-    advantages: boards.map((board, index) => ({ board, ...(points[agents.length + index] as Points) })),
+    advantages: boards.map((board, index) => ({
+      board,
+      side: results.find((result) => result.board === board)?.side,
+      ...(points[agents.length + index] as Points),
+    })),
   };
 }
 

@@ -1,9 +1,8 @@
 import { sumBy } from 'es-toolkit';
-import { turnFactsOf } from '../labels/rule.js';
 import { AMONG_GAMES, readGames, winnersOf } from '../store/games.js';
 import type { Workspace } from '../store/workspace.js';
 import { type Count, estimate, type Rate } from './intervals.js';
-import { BEHAVIOURS } from './measures.js';
+import { behavioursOf } from './measures.js';
 import type { Ratings } from './ratings.js';
 import { ratingsOf, type WinRate, winRates } from './win-rates.js';
 
@@ -50,28 +49,27 @@ export async function statsOf(workspace: Workspace, games: string[], anchor?: st
 }
 
 async function behaviourOf(workspace: Workspace, gameIds: string[]): Promise<Stats['behaviour']> {
-  // By agent and deal, a count for each behaviour.
-  const tallies = new Map<string, Map<unknown, Count[]>>();
+  // By agent, metric and deal.
+  const tallies = new Map<string, Map<string, Map<unknown, Count>>>();
   for await (const games of readGames(workspace, gameIds)) {
     for (const game of games) {
-      const facts = turnFactsOf(game);
       const deal = game.game.seed ?? game.game.origin;
-      for (const { seat, agent, reward } of game.seats) {
-        const deals = tallies.get(agent) ?? new Map<unknown, Count[]>();
-        const turns = facts.filter((turn) => turn.seat === seat);
-        const counts = BEHAVIOURS.map(({ count, sides }, index): Count => {
-          const counted = sides.some((side) => side === game.seats[seat - 1]?.side);
-          const [hits, chances] = counted ? count({ reward, turns }) : [0, 0];
-          const [hitsBefore, chancesBefore] = deals.get(deal)?.[index] ?? [0, 0];
-          return [hitsBefore + hits, chancesBefore + chances];
-        });
-        tallies.set(agent, deals.set(deal, counts));
+      for (const { seat, side, agent } of game.seats) {
+        const showing = { game, side, turns: game.turns.filter((turn) => turn.seat === seat), metrics: {} };
+        const metrics = tallies.get(agent) ?? new Map<string, Map<unknown, Count>>();
+        for (const { metric, count, sides = [side] } of behavioursOf(game.game.game)) {
+          const deals = metrics.get(metric) ?? new Map<unknown, Count>();
+          const [hits, chances] = sides.includes(side) ? count(showing) : [0, 0];
+          const [hitsBefore, chancesBefore] = deals.get(deal) ?? [0, 0];
+          metrics.set(metric, deals.set(deal, [hitsBefore + hits, chancesBefore + chances]));
+        }
+        tallies.set(agent, metrics);
       }
     }
   }
   return [...tallies.keys()].sort().flatMap((agent) =>
-    BEHAVIOURS.flatMap(({ metric }, index) => {
-      const deals = [...(tallies.get(agent)?.values() ?? [])].map((counts) => counts[index] as Count);
+    [...(tallies.get(agent) ?? [])].flatMap(([metric, byDeal]) => {
+      const deals = [...byDeal.values()];
       const chances = sumBy(deals, (count) => count[1]);
       return chances > 0 ? [{ agent, metric, chances, ...estimate(deals) }] : [];
     }),

@@ -16,17 +16,21 @@ export interface WinRate {
   win_rate_high: number;
 }
 
-/** Some games by their ids, or all those on a board, or all. */
-type Games = string[] | { board?: string };
+/** Some games by their ids, or those of a game or board. */
+type Games = string[] | { game?: string; board?: string };
+
+/** A model in training changes from game to game, so its games rate nobody. */
+export const RATED = "source NOT IN ('rollout', 'validation')";
 
 /** Runs a query in which `chosen` holds the games. Those dealt from one seed, and a record with its translation, are one deal. */
 async function overDeals<Result>(workspace: Workspace, games: Games, sql: string): Promise<Result[]> {
-  const condition = Array.isArray(games) ? AMONG_GAMES : "$board IN (board, '')";
+  const condition = Array.isArray(games) ? AMONG_GAMES : `$game IN (game, '') AND $board IN (board, '') AND ${RATED}`;
   // As one JSON text, thousands of lists reach JavaScript several times sooner.
   const [all] = await workspace.query<{ rows: string | null }>(
-    `WITH chosen AS (SELECT game_id, board, coalesce(seed::VARCHAR, origin, game_id) AS deal FROM games WHERE ${condition})
+    `WITH chosen AS (SELECT game_id, board, winner, coalesce(seed::VARCHAR, origin, game_id) AS deal FROM games WHERE ${condition}),
+          scored AS (SELECT game_id, side, role, agent, if(winner = 'draw', 0.5, won::INT)::DOUBLE AS reward FROM seats JOIN chosen USING (game_id))
      SELECT to_json(list(found ORDER BY place)) AS rows FROM (SELECT found, row_number() OVER () AS place FROM (${sql}) found)`,
-    Array.isArray(games) ? { games } : { board: games.board ?? '' },
+    Array.isArray(games) ? { games } : { game: games.game ?? '', board: games.board ?? '' },
   );
   return JSON.parse(all?.rows ?? '[]');
 }
@@ -36,15 +40,15 @@ async function overDeals<Result>(workspace: Workspace, games: Games, sql: string
  * mostly dealt the stronger one would look the better.
  */
 const HEAD_TO_HEAD = `(
-  WITH teams AS (SELECT game_id, side, reward, min(agent) AS agent FROM seats SEMI JOIN chosen USING (game_id) GROUP BY ALL HAVING min(agent) = max(agent)),
+  WITH teams AS (SELECT game_id, side, reward, min(agent) AS agent FROM scored GROUP BY ALL HAVING min(agent) = max(agent)),
        met AS (SELECT a.*, b.agent AS opponent FROM teams a JOIN teams b ON a.game_id = b.game_id AND a.agent <> b.agent)
   SELECT *, count(*) OVER pairing / count(DISTINCT side) OVER pairing / count(*) OVER (PARTITION BY agent, opponent, side) AS weight
   FROM met WINDOW pairing AS (PARTITION BY agent, opponent))`;
 
 /** The seats of agents who were on one side only. Against itself an agent wins half, which says nothing. */
-const ONE_SIDED = '(FROM seats QUALIFY count(DISTINCT side) OVER (PARTITION BY game_id, agent) = 1)';
+const ONE_SIDED = '(FROM scored QUALIFY count(DISTINCT side) OVER (PARTITION BY game_id, agent) = 1)';
 
-const SEATS_FOR = { side: 'seats', role: 'seats', board: ONE_SIDED, opponent: HEAD_TO_HEAD };
+const SEATS_FOR = { side: 'scored', role: 'scored', board: ONE_SIDED, opponent: HEAD_TO_HEAD };
 
 /** An agent counts a game once, however many seats it had. */
 export async function winRates<By extends keyof typeof SEATS_FOR = never>(
@@ -72,14 +76,15 @@ export async function winRates<By extends keyof typeof SEATS_FOR = never>(
   });
 }
 
-/** The advantages are the village's. */
+/** The advantages are those of the side that is first in the alphabet. */
 export async function ratingsOf(workspace: Workspace, games: Games, anchor?: string): Promise<Ratings> {
   const results = await overDeals<Result>(
     workspace,
     games,
-    `SELECT deal, board, list(agent) FILTER (side = 'village') AS home, list(agent) FILTER (side <> 'village') AS away,
-            max(reward) FILTER (side = 'village') AS score
-     FROM seats JOIN chosen USING (game_id) GROUP BY game_id, deal, board HAVING min(agent) <> max(agent) ORDER BY game_id`,
+    `SELECT deal, board, min(side) AS side, list(agent) FILTER (at_home) AS home, list(agent) FILTER (NOT at_home) AS away,
+            max(reward) FILTER (at_home) AS score
+     FROM (SELECT *, side = min(side) OVER (PARTITION BY game_id) AS at_home FROM scored) JOIN chosen USING (game_id)
+     WHERE winner <> 'nobody' GROUP BY game_id, deal, board HAVING min(agent) <> max(agent) AND min(side) <> max(side) ORDER BY game_id`,
   );
   return rate(results, anchor);
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import type { Dataset } from '../datasets/dataset.js';
 import { InputError } from '../errors.js';
+import { WORDINGS } from '../games/werewolf/wording/index.js';
 import { ancestryOf } from '../models/ancestry.js';
 import { OPERATIONAL } from '../models/settings.js';
 import type { TrainedModel } from '../models/train.js';
@@ -25,6 +26,8 @@ export async function exportModel(workspace: Workspace, model: string, out: stri
   await writeFile(join(out, 'README.md'), await modelCard(workspace, ancestry as [TrainedModel, ...TrainedModel[]]));
 }
 
+const TITLES: Record<string, string> = { werewolf: 'Werewolf', spy: 'Who is the Spy', puzzles: 'puzzles' };
+
 const code = (text: string): string => `\`${text.replace(/[`|\n]/g, ' ')}\``;
 const percent = (share: number | null): string => (share === null ? '–' : (100 * share).toFixed(1));
 const table = (headings: string[], rows: (string | number)[][]): string =>
@@ -33,19 +36,22 @@ const table = (headings: string[], rows: (string | number)[][]): string =>
 async function modelCard(workspace: Workspace, ancestry: [TrainedModel, ...TrainedModel[]]): Promise<string> {
   const [{ model, wordings, settings }] = ancestry;
   const { parent: base } = ancestry.at(-1) as TrainedModel;
+  // Only Werewolf's wordings do not begin with their game's name.
+  const [wording = 'en'] = wordings;
+  const game = wording in WORDINGS ? 'werewolf' : wording.replace(/_(full|terse)$/, '');
   const header = {
     library_name: 'transformers',
     pipeline_tag: 'text-generation',
     ...(base.includes('/') && { base_model: base }),
-    tags: ['makto', 'werewolf', ...new Set(ancestry.map(({ objective }) => objective))],
+    tags: ['makto', game, ...new Set(ancestry.map(({ objective }) => objective))],
   };
   const stages = ancestry
     .toReversed()
     .map(({ objective, parent, dataset, report }) => [
       objective.toUpperCase(),
       code(parent),
-      code(dataset),
-      workspace.manifest<Dataset>('datasets', dataset)?.train_rows ?? '–',
+      dataset ? code(dataset) : 'its own games',
+      workspace.manifest<Dataset>('datasets', dataset ?? '')?.train_rows ?? '–',
       report.steps,
     ]);
   const evaluations = await workspace.query<Row<'evaluations'>>(
@@ -67,11 +73,9 @@ async function modelCard(workspace: Workspace, ancestry: [TrainedModel, ...Train
   return [
     `---\n${stringify(header)}---`,
     `# ${model}`,
-    `A model that plays Werewolf, trained with makto from ${code(base)}, whose licence applies to it.` +
-      (wordings.length > 0
-        ? ` It expects makto's prompts in the ${wordings.map(code).join(' or ')} wording, and answers in JSON.`
-        : '') +
-      ' It was trained to bluff in a game, and has not been tested for any other use.',
+    `A model that plays ${TITLES[game] ?? code(game)}, trained with makto from ${code(base)}, whose licence applies to it.` +
+      (wordings.length > 0 ? ` It expects makto's prompts in the ${wordings.map(code).join(' or ')} wording.` : '') +
+      ' It was trained to win a game, which may reward bluffing, and has not been tested for any other use.',
     '## Training',
     table(['Stage', 'From', 'Dataset', 'Rows', 'Steps'], stages),
     `The last stage's settings:\n\n\`\`\`yaml\n${stringify(Object.fromEntries(recipe))}\`\`\``,

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { InputError } from '../errors.js';
 
 type Path = readonly PropertyKey[];
@@ -15,6 +15,14 @@ export function validate<T>(schema: z.ZodType<T>, value: unknown, where: string 
     });
   throw new InputError(lines.slice(0, 20).join('\n'));
 }
+
+/** A schema that is picked by the value's own keys, so that complaints are about the form that was meant. */
+export const chosenBy = <T>(choose: (value: Record<string, unknown>) => z.ZodType) =>
+  z.looseObject({}).transform((value, context): T => {
+    const result = choose(value).safeParse(value, { reportInput: true });
+    if (!result.success) context.issues.push(...(result.error.issues as never[]));
+    return result.data as T;
+  });
 
 function explain(issue: z.core.$ZodIssue, parent: Path): { path: Path; message: string }[] {
   const path = [...parent, ...issue.path];

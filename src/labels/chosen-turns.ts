@@ -3,7 +3,7 @@ import { ownModels } from '../agents/own-models.js';
 import { InputError } from '../errors.js';
 import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES } from '../store/games.js';
-import { type GameFilter, selectGames } from '../store/selection.js';
+import { type GameFilter, ownGames } from '../store/selection.js';
 import { RULE_SETS } from './rule-sets.js';
 
 /** Which labelled turns may become rows. No `agents` means every agent. */
@@ -25,7 +25,7 @@ export const CHOSEN_TURNS = `
 export async function chooseTurns(context: StageContext, filter: GameFilter): Promise<TurnChoice> {
   const { config, workspace } = context;
   const agents = await learners(context);
-  const games = await selectGames(workspace, filter);
+  const games = await ownGames(context, filter);
   const rows = await workspace.query<{ agent: string }>(
     `SELECT DISTINCT agent FROM seats WHERE ${AMONG_GAMES} ORDER BY agent`,
     { games },

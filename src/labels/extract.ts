@@ -1,7 +1,7 @@
 import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
 import { AMONG_GAMES, readGames } from '../store/games.js';
-import { type GameFilter, selectGames } from '../store/selection.js';
+import { type GameFilter, ownGames } from '../store/selection.js';
 import { learners } from './chosen-turns.js';
 import { RULE_SETS } from './rule-sets.js';
 
@@ -20,7 +20,7 @@ export async function extract(context: StageContext, filter: GameFilter = {}): P
   const { workspace, report, signal, config } = context;
   const rule_set = config.labels.rules;
   const set = RULE_SETS[rule_set];
-  const games = await selectGames(workspace, filter);
+  const games = await ownGames(context, filter);
   const agents = set.variant ? await learners(context) : [];
   const source = { rule_set, rule_set_version: set.version, variant: (await set.variant?.(context, agents)) ?? '' };
 

@@ -27,7 +27,7 @@ export interface Rule extends RuleName {
   applies(turn: TurnFacts): boolean;
 }
 
-interface HindsightRules extends Omit<RuleSet, 'labeller' | 'rules'> {
+export interface HindsightRules extends Omit<RuleSet, 'labeller' | 'rules'> {
   rules: Rule[];
   labelsFallbacks?: boolean;
 }

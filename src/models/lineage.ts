@@ -4,7 +4,7 @@ import type { Generation } from '../evaluation/promotion.js';
 import { OUTCOME } from '../labels/verdict.js';
 import type { Row } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
-import { ancestryOf } from './ancestry.js';
+import { ancestryOf, trainedModels } from './ancestry.js';
 import type { TrainedModel } from './train.js';
 
 /** A row of a dataset, with all that made it one. */
@@ -15,7 +15,9 @@ interface TracedRow
   verdict: string | null;
 }
 
-interface DatasetOrigins extends Pick<Dataset, 'dataset' | 'inputs'> {
+interface DatasetOrigins extends Pick<Dataset, 'inputs'> {
+  /** Missing for a model that learnt online, from its own games. */
+  dataset?: string;
   games: number;
   /** Its training rows, by why they are there. */
   sources: (Pick<TracedRow, 'kind' | 'label' | 'agent' | 'rule' | 'verdict'> & {
@@ -47,7 +49,8 @@ export async function lineageOf(workspace: Workspace, id: string, withRows = fal
     const origins: Lineage['origins'] = [];
     for (const { model, parent, dataset } of ancestryOf(workspace, id)) {
       const [generation] = await workspace.query<Generation>('FROM generations WHERE candidate = $model', { model });
-      origins.push({ model, parent, generation, ...(await originsOf(workspace, dataset, withRows)) });
+      const from = await (dataset ? originsOf(workspace, dataset, withRows) : episodesOf(workspace, model));
+      origins.push({ model, parent, generation, ...from });
     }
     return {
       id,
@@ -98,15 +101,29 @@ async function usesOf(
     parameters,
   );
   const taught = datasets.filter(({ split }) => split === 'train').map(({ dataset }) => dataset);
-  return { datasets, descendants: descendantsOf(workspace, ({ dataset }) => taught.includes(dataset)) };
+  const learners = await workspace.query<{ model: string }>(
+    `SELECT DISTINCT model FROM episodes WHERE trained AND game_id IN (SELECT game_id FROM samples WHERE ${condition})`,
+    parameters,
+  );
+  const isHeir = ({ model, dataset }: TrainedModel): boolean =>
+    dataset ? taught.includes(dataset) : learners.some((learner) => learner.model === model);
+  return { datasets, descendants: descendantsOf(workspace, isHeir) };
 }
 
 function descendantsOf(workspace: Workspace, isHeir: (model: TrainedModel) => boolean): Lineage['descendants'] {
-  const trained = workspace.manifests<TrainedModel>('models').filter(({ parent }) => parent);
+  const trained = trainedModels(workspace);
   const found = new Set(trained.filter(isHeir));
   // A set's iterator also visits what is added on the way.
   for (const { model } of found) for (const child of trained.filter(({ parent }) => parent === model)) found.add(child);
   return [...found].map(({ model, parent, dataset }) => ({ model, parent, dataset }));
+}
+
+async function episodesOf(workspace: Workspace, model: string): Promise<DatasetOrigins> {
+  const [{ games = 0 } = {}] = await workspace.query<{ games?: number }>(
+    'SELECT count(*) AS games FROM episodes WHERE model = $model AND trained',
+    { model },
+  );
+  return { inputs: {}, games, sources: [] };
 }
 
 async function originsOf(workspace: Workspace, dataset: string, withRows: boolean): Promise<DatasetOrigins> {

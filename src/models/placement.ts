@@ -24,8 +24,8 @@ function allowedGpus(whose: string, named: number[] | null, visible: number): nu
 }
 
 /** The replicas of each server. They take the least used of their GPUs, and share a GPU's memory if they must. */
-export function placeServers(servers: Server[], visible: number): Replica[][] {
-  const load = range(visible).map(() => 0);
+export function placeServers(servers: Server[], visible: number, trainerGpus: number[] = []): Replica[][] {
+  const load = range(visible).map((gpu) => trainerGpus.filter((taken) => taken === gpu).length);
   const loadOn = (gpu: number): number => load[gpu] as number;
   const placed = new Map<Server, Omit<Replica, 'memory_share'>[]>();
   // Those with the least choice choose first.

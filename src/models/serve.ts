@@ -14,10 +14,19 @@ import type { Model } from './resolve.js';
 import type { ServingSettings } from './settings.js';
 
 const HOST = '127.0.0.1';
+/** The sizes that vLLM makes room for. */
+const LORA_RANKS = [8, 16, 32, 64, 128, 256, 512];
 
 interface Server {
   model: Model;
   settings: ServingSettings;
+  /** Whether it will be given new weights while it runs. */
+  learns?: boolean;
+}
+
+interface ServeOptions {
+  firstPort?: number;
+  trainerGpus?: number[];
 }
 
 export interface ModelServers extends AsyncDisposable {
@@ -31,18 +40,19 @@ export interface ModelServers extends AsyncDisposable {
 const servedName = ({ name, weights }: Model): string => `${name}@${weights.slice(0, 8)}`;
 
 /** Starts the servers of each checkpoint: vLLM where there is a GPU, the CPU server otherwise. */
-export async function serveModels(context: StageContext, wanted: Server[], firstPort?: number): Promise<ModelServers> {
+export async function serveModels(
+  context: StageContext,
+  wanted: Server[],
+  { firstPort, trainerGpus = [] }: ServeOptions = {},
+): Promise<ModelServers> {
   const servers = uniqBy(wanted, ({ model }) => servedName(model));
   const visible = servers.length > 0 ? await visibleGpus() : [];
   const replicas = placeServers(
     servers.map(({ model, settings }) => ({ name: model.name, settings })),
     visible.length,
+    trainerGpus,
   ).flatMap((placed, index) => placed.map((replica) => ({ ...(servers[index] as Server), ...replica })));
-  const gpus = await holdGpus(
-    context,
-    visible,
-    replicas.flatMap((replica) => replica.gpus),
-  );
+  const gpus = await holdGpus(context, visible, [...trainerGpus, ...replicas.flatMap((replica) => replica.gpus)]);
   const started: { base_url: string; model: string; child: Child }[] = [];
   const crash = new AbortController();
   const stopAll = async (): Promise<void> => {
@@ -63,6 +73,7 @@ export async function serveModels(context: StageContext, wanted: Server[], first
       const base_url = `http://${HOST}:${port}/v1`;
       context.report.note(`Serving ${model.name} with ${engine === 'vllm' ? 'vLLM' : 'the CPU server'} at ${base_url}`);
       const args = [model.folder, '--served-model-name', servedName(model), '--host', HOST, '--port', String(port)];
+      if (replica.learns) args.push('--enable-lora');
       const log = `serve-${model.weights.slice(0, 8)}-${index}`;
       const child = await (engine === 'vllm'
         ? startVllm(context, args, log, replica, visible)
@@ -85,10 +96,10 @@ export async function serveModels(context: StageContext, wanted: Server[], first
 }
 
 async function startVllm(
-  { workspace, runId, report, signal }: StageContext,
+  { workspace, runId, report, signal, config }: StageContext,
   args: string[],
   log: string,
-  { settings, gpus, memory_share }: Server & Replica,
+  { settings, gpus, memory_share, learns }: Server & Replica,
   visible: string[],
 ): Promise<Child> {
   // vLLM pins its own PyTorch, so it cannot share the trainer's environment.
@@ -106,10 +117,18 @@ async function startVllm(
     ['--enable-prefix-caching'],
     // Or a checkpoint's own top-k and penalties would apply unseen.
     ['--generation-config', 'vllm'],
+    ...(learns
+      ? [
+          ['--max-lora-rank', String(LORA_RANKS.find((rank) => rank >= (config.grpo?.lora?.rank ?? 1)))],
+          // After temperature and constraints, which is the distribution that tokens are drawn from.
+          ['--logprobs-mode', 'processed_logprobs'],
+          ['--structured-outputs-config', '{"backend": "guidance"}'],
+        ]
+      : []),
   ].flat();
   return startChild(command, [...entry, 'serve', ...args, ...ours, ...settings.vllm_args], {
     log: workspace.path('runs', runId, `${log}.log`),
-    env: onlyGpus(visible, gpus),
+    env: { ...onlyGpus(visible, gpus), ...(learns && { VLLM_ALLOW_RUNTIME_LORA_UPDATING: '1' }) },
     signal,
   });
 }

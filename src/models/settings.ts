@@ -1,3 +1,4 @@
+import { pick } from 'es-toolkit';
 import { z } from 'zod';
 
 const count = z.int().min(1);
@@ -21,7 +22,7 @@ const training = {
   max_grad_norm: z.number().gt(0).default(1),
   max_length: count.nullable().default(null),
   lora: z
-    .strictObject({ rank: count.default(16), alpha: z.number().gt(0).default(32) })
+    .strictObject({ rank: count.max(512).default(16), alpha: z.number().gt(0).default(32) })
     .nullable()
     .default(null),
   games_per_batch: count.default(4),
@@ -91,3 +92,38 @@ export const servingSettings = z.strictObject({
   startup_timeout_s: server.startup_timeout_s.default(1800),
 });
 export type ServingSettings = z.infer<typeof servingSettings>;
+
+/** What may differ between the learners of an adversarial run. */
+const learner = z.strictObject({ gpus: gpus.optional(), serving: serverSettings.optional() });
+
+const optimiser = ['learning_rate', 'weight_decay', 'max_grad_norm', 'lora', 'warmup_steps'] as const;
+
+export const grpoSettings = z.strictObject({
+  base: z.string().min(1).nullable().default(null),
+  learners: z
+    .preprocess(
+      (sides) => (Array.isArray(sides) ? Object.fromEntries(sides.map((side) => [side, {}])) : sides),
+      z.record(z.string(), learner, 'expected a list of sides, such as [civilians]'),
+    )
+    .default({}),
+  opponent: z.string().min(1).nullable().default(null),
+  updates: count.max(100_000).default(100),
+  tasks: count.max(4096).default(32),
+  group_size: z.int().min(2, 'a group needs two episodes to compare').max(256).default(8),
+  concurrency: count.max(4096).default(64),
+  staleness: z.int().min(0).max(4).default(1),
+  validate_every: count.nullable().default(10),
+  validation_tasks: count.max(100_000).nullable().default(null),
+  scale_rewards: z.enum(['group', 'batch', 'none']).default('group'),
+  mask_truncated: z.boolean().default(false),
+  loss_type: z.enum(['grpo', 'dapo', 'bnpo', 'dr_grpo']).default('dapo'),
+  epsilon: z.number().gt(0).lt(1).default(0.2),
+  epsilon_high: z.number().gt(0).nullable().default(null),
+  beta: z.number().min(0).default(0),
+  minibatches: count.default(1),
+  iterations: count.default(1),
+  ...pick(training, [...optimiser, 'device', 'sharding', 'memory_gib', ...LAUNCH]),
+  schedule: training.schedule.unwrap().default('constant'),
+  warmup_ratio: training.warmup_ratio.unwrap().default(0),
+});
+export type GrpoSettings = z.infer<typeof grpoSettings>;

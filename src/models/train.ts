@@ -1,17 +1,18 @@
 import { appendFileSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { omit } from 'es-toolkit';
 import { writeArrow } from '../datasets/arrow.js';
 import { type Objective, requireDataset } from '../datasets/dataset.js';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
-import { inTurn, type StageContext } from '../runs/context.js';
-import { holdGpus, onlyGpus, visibleGpus } from '../runtime/gpus.js';
+import { logScalars } from '../formats/tensorboard.js';
+import type { StageContext } from '../runs/context.js';
+import { holdGpus, visibleGpus } from '../runtime/gpus.js';
 import { runNative } from '../runtime/native.js';
 import { readJson, type Workspace, writeJson } from '../store/workspace.js';
+import { buildModel, runTrainer } from './build.js';
 import { placeTrainer } from './placement.js';
-import { hashCheckpoint, resolveModel } from './resolve.js';
+import { resolveModel } from './resolve.js';
 import { LAUNCH, OPERATIONAL, type ScratchModel } from './settings.js';
 
 /** Raised whenever the same rows and settings would train another model. */
@@ -28,8 +29,9 @@ type Metrics = Record<string, number> | null;
 
 export interface TrainedModel {
   model: string;
-  objective: Objective;
-  dataset: string;
+  objective: Objective | 'grpo';
+  /** Missing for GRPO, whose episodes the `episodes` view lists. */
+  dataset?: string;
   parent: string;
   wordings: string[];
   weights: string;
@@ -41,7 +43,10 @@ export interface TrainedModel {
 export const liveMetricsFile = (workspace: Workspace, model: string): string =>
   workspace.path('training', model, 'metrics.jsonl');
 
-export async function train(context: StageContext, { objective, dataset, base }: TrainingJob): Promise<TrainedModel> {
+export async function train(
+  context: StageContext,
+  { objective, dataset, base }: TrainingJob,
+): Promise<TrainedModel & { dataset: string }> {
   const { workspace, config, report } = context;
   const { held_out_rows, wordings } = requireDataset(workspace, dataset, objective);
   const start = base ?? (objective === 'sft' ? config.sft.base : undefined);
@@ -68,7 +73,19 @@ export async function train(context: StageContext, { objective, dataset, base }:
     await writeArrow(workspace, dataset, 'train', job.train);
     if (held_out) await writeArrow(workspace, dataset, 'held_out', held_out);
     writeJson(join(folder, 'job.json'), job);
-    await runTrainer(context, objective, join(folder, 'job.json'), liveMetricsFile(workspace, id));
+    const visible = await visibleGpus();
+    const placed = placeTrainer(objective, settings, visible.length);
+    await using _gpus = await holdGpus(context, visible, placed.gpus);
+    await runTrainer(
+      context,
+      join(folder, 'job.json'),
+      `train-${objective}`,
+      { ...settings, ...placed },
+      ({ step, ...metrics }) => {
+        appendFileSync(liveMetricsFile(workspace, id), `${JSON.stringify({ step, ...metrics })}\n`);
+        logScalars(workspace, id, step, metrics);
+      },
+    );
     return {
       objective,
       dataset,
@@ -83,34 +100,6 @@ export async function train(context: StageContext, { objective, dataset, base }:
   const loss = (metrics: Metrics): string => metrics?.loss?.toFixed(3) ?? '?';
   report.note(`${steps} steps${held_out ? `, held-out loss ${loss(held_out_before)} → ${loss(held_out)}` : ''}: ${id}`);
   return trained;
-}
-
-/** Several processes go through torchrun. */
-async function runTrainer(
-  context: StageContext,
-  objective: Objective,
-  jobFile: string,
-  metricsFile: string,
-): Promise<void> {
-  const settings = context.config[objective];
-  const visible = await visibleGpus();
-  const { gpus, processes } = placeTrainer(objective, settings, visible.length);
-  const rendezvous = settings.torchrun_args;
-  const launcher =
-    processes > 1 || rendezvous.length > 0
-      ? [
-          '-m',
-          'torch.distributed.run',
-          '--nproc-per-node',
-          String(processes),
-          ...(rendezvous.length > 0 ? rendezvous : ['--standalone']),
-        ]
-      : [];
-  await using _gpus = await holdGpus(context, visible, gpus);
-  await runNative(context, [...launcher, '-m', 'makto_native.train', jobFile], `train-${objective}`, {
-    env: onlyGpus(visible, gpus),
-    onStep: (metrics) => appendFileSync(metricsFile, `${JSON.stringify(metrics)}\n`),
-  });
 }
 
 async function newModel(context: StageContext, sizes: ScratchModel, dataset: string): Promise<string> {
@@ -130,26 +119,4 @@ async function newModel(context: StageContext, sizes: ScratchModel, dataset: str
     },
   );
   return model;
-}
-
-/** `build` works in a folder that outlives a crash, and leaves a checkpoint in `output`. */
-function buildModel<Details extends object>(
-  context: StageContext,
-  id: string,
-  build: (folder: string, output: string) => Promise<Details>,
-): Promise<Details & { model: string; weights: string }> {
-  const { workspace } = context;
-  const folder = workspace.path('training', id);
-  const output = join(folder, 'output');
-  return inTurn(context, id, async () => {
-    const manifest = await workspace.ensure('models', id, async (draft) => {
-      await rm(output, { recursive: true, force: true });
-      await mkdir(folder, { recursive: true });
-      const details = await build(folder, output);
-      await rename(output, draft.folder);
-      return { model: id, weights: await hashCheckpoint(draft.folder), ...details };
-    });
-    await rm(folder, { recursive: true, force: true });
-    return manifest;
-  });
 }

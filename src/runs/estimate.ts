@@ -6,7 +6,7 @@ import { findRecords } from '../formats/import.js';
 import { RUBRIC } from '../labels/judge.js';
 import { visibleGpus } from '../runtime/gpus.js';
 import { AMONG_GAMES } from '../store/games.js';
-import { type GameFilter, gameFilter, selectGames } from '../store/selection.js';
+import { type GameFilter, gameFilter, ownGames } from '../store/selection.js';
 import type { Workspace } from '../store/workspace.js';
 import type { Limits } from './budget.js';
 import { gpusAskedFor, type PlannedProcess, planGpus } from './gpu-plan.js';
@@ -101,13 +101,13 @@ function sampleCalls(config: Config, step: Step): (SampleTurn & { times: number 
   const each = (turns: SampleTurn[], times: number, changes: (turn: SampleTurn) => Partial<SampleTurn> = () => ({})) =>
     turns.map((turn) => ({ ...turn, ...changes(turn), times }));
   if (step.kind === 'offline') {
-    const turns = step.agents.flatMap((agent) => samplePlay(config.game, { self_play: agent }));
+    const turns = step.agents.flatMap((agent) => samplePlay(config, { self_play: agent }));
     return each(
       turns.filter(({ kind, side }) => kind === 'vote' && side === 'village'),
       2,
     );
   }
-  const turns = samplePlay(config.game, step.seating ?? { self_play: STORED_AGENTS });
+  const turns = samplePlay(config, step.seating ?? { self_play: STORED_AGENTS }, step.stage === 'evaluate');
   if (step.kind === 'games') return each(turns, 1);
 
   const learners = config.kto_dataset.agents ?? ['champion', 'sft'];
@@ -150,11 +150,11 @@ async function storedGames(workspace: Workspace, { workflow, config, args }: Run
     workflow === 'makto' && batch
       ? { batches: [batch] }
       : (pick(args as GameFilter, gameFilter.keyof().options) as GameFilter);
-  const games = await selectGames(workspace, filter);
+  const games = await ownGames({ workspace, config }, filter);
   if (step.kind !== 'offline') return games.length;
   const human = await workspace.query(
     `SELECT 1 FROM games WHERE ${AMONG_GAMES} AND source = 'expert' AND language = $language`,
-    { games, language: config.game.language },
+    { games, language: String(config.game.language) },
   );
   return human.length;
 }

@@ -2,7 +2,8 @@ import { uniqBy } from 'es-toolkit';
 import { specOf } from '../agents/entrant.js';
 import type { Config } from '../config/schema.js';
 import { placeServers, placeTrainer } from '../models/placement.js';
-import type { Step } from './steps.js';
+import { type Placed, placeLearners } from '../online/placement.js';
+import { learnerName, type Step } from './steps.js';
 
 export interface PlannedProcess {
   stage: string;
@@ -12,6 +13,13 @@ export interface PlannedProcess {
   memory_share: number | null;
 }
 
+const trainer = (stage: string, name: string, { gpus, processes }: Placed['trainer']): PlannedProcess => ({
+  stage,
+  process: processes > 1 ? `${name}, ${processes} processes` : name,
+  gpus,
+  memory_share: null,
+});
+
 /** Where each step's servers or trainer would run. A step gives its GPUs back before the next begins. */
 export function planGpus(config: Config, steps: Step[], visible: number): PlannedProcess[] {
   const distinct = uniqBy(steps, ({ stage, agents }) => [stage, ...agents.toSorted()].join());
@@ -20,15 +28,16 @@ export function planGpus(config: Config, steps: Step[], visible: number): Planne
     const stage = alone ? step.stage : `${step.stage} (${step.agents.join(', ')})`;
     if (step.kind === 'training') {
       const { gpus, processes } = placeTrainer(step.objective, config[step.objective], visible);
-      return [
-        { stage, process: processes > 1 ? `trainer, ${processes} processes` : 'trainer', gpus, memory_share: null },
-      ];
+      return [trainer(stage, 'trainer', { gpus, processes })];
     }
+    const learners = step.stage === 'grpo' ? placeLearners(config, visible) : [];
     const servers = step.agents.flatMap((name) => {
       const spec = specOf(config, name);
-      return spec.type === 'checkpoint' ? [{ name, settings: { ...config.serving, ...spec.serving } }] : [];
+      const own = learners.find(({ side }) => learnerName(side) === name)?.serving;
+      return spec.type === 'checkpoint' ? [{ name, settings: own ?? { ...config.serving, ...spec.serving } }] : [];
     });
-    return placeServers(servers, visible).flatMap((replicas, server) =>
+    const trainerGpus = learners.flatMap((learner) => learner.trainer.gpus);
+    const serving = placeServers(servers, visible, trainerGpus).flatMap((replicas, server) =>
       replicas.map(({ engine, gpus, memory_share }, index) => ({
         stage,
         process: `${engine === 'vllm' ? 'vLLM' : 'CPU server'} for ${servers[server]?.name}${replicas.length > 1 ? `, replica ${index + 1}` : ''}`,
@@ -36,18 +45,25 @@ export function planGpus(config: Config, steps: Step[], visible: number): Planne
         memory_share: gpus.length > 0 ? memory_share : null,
       })),
     );
+    return [
+      ...learners.map((learner) => trainer(stage, `trainer of the ${learner.side}`, learner.trainer)),
+      ...serving,
+    ];
   });
 }
 
 /** The fewest GPUs that a config's settings ask for. */
-export function gpusAskedFor({ sft, kto, serving, agents }: Config): number {
+export function gpusAskedFor({ sft, kto, grpo, serving, agents }: Config): number {
+  const learners = Object.values(grpo?.learners ?? {});
+  const trainers = [sft, kto, ...(grpo ? [grpo] : [])];
   const servers = [
     serving,
+    ...learners.map((learner) => ({ ...serving, ...learner.serving })),
     ...Object.values(agents).flatMap((spec) => (spec.type === 'checkpoint' ? [{ ...serving, ...spec.serving }] : [])),
   ];
   return Math.max(
-    ...[sft, kto, ...servers].flatMap(({ gpus }) => (gpus ?? []).map((gpu) => gpu + 1)),
-    ...[sft, kto].map(({ device, processes }) => (device === 'cuda' ? (processes ?? 1) : 0)),
+    ...[...trainers, ...learners, ...servers].flatMap(({ gpus }) => (gpus ?? []).map((gpu) => gpu + 1)),
+    ...trainers.map(({ device, processes }) => (device === 'cuda' ? (processes ?? 1) : 0)),
     ...servers.map(({ engine, tensor_parallel }) => (engine === 'vllm' || tensor_parallel > 1 ? tensor_parallel : 0)),
   );
 }

@@ -2,13 +2,14 @@ import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { clientFor } from '../agents/client.js';
 import { isRemote } from '../agents/spec.js';
+import { setupFor } from '../arena/fixtures.js';
 import { agentsIn } from '../arena/seating.js';
+import { gameOf } from '../config/games.js';
 import type { Config } from '../config/schema.js';
 import { requireDataset } from '../datasets/dataset.js';
 import { InputError } from '../errors.js';
 import { readChatRows } from '../formats/chat-rows.js';
 import { findRecords } from '../formats/import.js';
-import { countsOf, type Role } from '../games/werewolf/options.js';
 import { visibleGpus } from '../runtime/gpus.js';
 import type { Workspace } from '../store/workspace.js';
 import { planGpus } from './gpu-plan.js';
@@ -19,6 +20,11 @@ import { stagesOf, stepsOf } from './steps.js';
 export async function preflight(workspace: Workspace, run: Run): Promise<void> {
   const { config } = run;
   if (run.workflow === 'makto') await checkPipeline(workspace, config);
+  const { sides } = gameOf(config.game);
+  if ('side' in run.args && run.args.side && !sides.includes(run.args.side))
+    throw new InputError(
+      `There is no side "${run.args.side}": the sides of ${config.game.name} are ${sides.join(', ')}`,
+    );
   const steps = stepsOf(run);
   planGpus(config, steps, (await visibleGpus()).length);
   const needed = steps.flatMap(({ agents }) => agents);
@@ -43,7 +49,9 @@ export async function checkPipeline(workspace: Workspace, config: Config): Promi
   if (use.batch && !workspace.manifest('batches', use.batch))
     throw new InputError(`use.batch: ${workspace.root} has no batch "${use.batch}"`);
   if (stages.sft && !config.sft.base)
-    throw new InputError('Name the model to start from in sft.base, or skip SFT with use.sft_model');
+    throw new InputError(
+      `Name the model to start from in sft.base, or skip SFT with ${config.grpo ? 'grpo.base' : 'use.sft_model'}`,
+    );
   if (stages.sftDataset) {
     if (records.length + config.sft_dataset.mix.length === 0 && !demonstrations) {
       throw new InputError(
@@ -61,10 +69,13 @@ export async function checkPipeline(workspace: Workspace, config: Config): Promi
   if (config.evaluation.offline && stages.sftDataset && config.sft_dataset.held_out === 0)
     throw new InputError('evaluation.offline needs games that SFT has not seen: raise sft_dataset.held_out');
   if (stages.ktoDataset) for (const path of kto_dataset.mix) await readChatRows(path, 'kto');
+  // Drawing a task shows whether there are any to train on.
+  if (stages.grpo) setupFor(config, 'rollout', 0);
   if (stages.battle) checkBattleTeaches(config);
 }
 
-function checkBattleTeaches({ battle, kto_dataset, generations, use, game }: Config): void {
+function checkBattleTeaches(config: Config): void {
+  const { battle, kto_dataset, generations, use } = config;
   // Until a model is promoted, the two names mean the same.
   const meant = (agent: string): string => (agent === 'sft' && !generations && !use.champion ? 'champion' : agent);
   const seated = agentsIn(battle.seating).map(meant);
@@ -73,6 +84,10 @@ function checkBattleTeaches({ battle, kto_dataset, generations, use, game }: Con
     throw new InputError(`kto_dataset.agents: KTO would learn from "${absent}", who has no seat in battle.seating`);
 
   const { role: roleShares = {} } = typeof kto_dataset.balance === 'object' ? kto_dataset.balance : {};
-  const [unplayed] = Object.entries(roleShares).find(([role, share]) => share && !countsOf(game)[role as Role]) ?? [];
+  const { options, seed } = setupFor(config, 'battle', 0);
+  const roles = gameOf(config.game)
+    .start(options, seed)
+    .seats.map(({ role }) => role);
+  const [unplayed] = Object.entries(roleShares).find(([role, share]) => share && !roles.includes(role)) ?? [];
   if (unplayed) throw new InputError(`kto_dataset.balance.role: the board has no ${unplayed}`);
 }

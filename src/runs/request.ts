@@ -27,7 +27,12 @@ const ARGUMENTS = {
   verify: gameFilter,
   dataset: gameFilter.extend({ objective }),
   train: z.strictObject({ objective, dataset, base: model.optional() }),
-  evaluate: z.strictObject({ candidate: model, baseline: model }),
+  evaluate: z.strictObject({ candidate: model, baseline: model, side: name.optional(), opponent: model.optional() }),
+  evaluateTasks: z.strictObject({
+    candidate: model,
+    rollouts: z.int().min(1).max(256).default(1),
+    out: name.default('results').transform((path) => resolve(path)),
+  }),
   tournament: z.strictObject({ entrants: z.array(model).min(2, 'a tournament needs two agents or more').max(20) }),
   testOffline: gameFilter.extend({ candidate: model, baseline: model.optional(), records: paths.optional() }),
 };

@@ -1,8 +1,13 @@
-import { range } from 'es-toolkit';
-import { agentsIn, type Seating, withEarlierChampions } from '../arena/seating.js';
+import { isEqual, range, uniqWith } from 'es-toolkit';
+import { agentsIn, bySide, type Seating, withEarlierChampions } from '../arena/seating.js';
+import { gameOf } from '../config/games.js';
 import type { Config } from '../config/schema.js';
 import type { Objective } from '../datasets/dataset.js';
+import type { Matchup } from '../evaluation/matchups.js';
+import { validationInstances } from '../evaluation/tasks.js';
 import { RULE_SETS } from '../labels/rule-sets.js';
+import type { GrpoSettings } from '../models/settings.js';
+import { learnerSides, validationTasks } from '../online/learners.js';
 import type { Run, WorkflowName } from './request.js';
 
 /** A piece of a run that needs models or GPUs, foreseen from the request alone. `games` is missing where they are stored ones. */
@@ -13,16 +18,19 @@ export type Step = { stage: string; times: number; agents: string[] } & (
   | { kind: 'training'; objective: Objective }
 );
 
-type Stage = 'sftDataset' | 'sft' | 'battle' | 'ktoDataset' | 'kto';
+type Stage = 'sftDataset' | 'sft' | 'battle' | 'ktoDataset' | 'kto' | 'grpo';
 
 /** Naming a stage's output under `use` skips that stage, and the earlier ones that only served it. */
-export function stagesOf({ use, kto_dataset }: Config): Record<Stage, boolean> {
-  const sft = !use.sft_model;
-  const kto = !use.kto_model;
+export function stagesOf({ use, kto_dataset, grpo }: Config): Record<Stage, boolean> {
+  const sft = !use.sft_model && !grpo?.base;
+  const kto = !use.kto_model && !grpo;
   const ktoDataset = kto && !use.kto_dataset;
   const battle = ktoDataset && !use.batch && kto_dataset.source === 'battles';
-  return { sftDataset: sft && !use.sft_dataset, sft, battle, ktoDataset, kto };
+  return { sftDataset: sft && !use.sft_dataset, sft, battle, ktoDataset, kto, grpo: Boolean(grpo && !use.grpo_model) };
 }
+
+/** What a learner is called before its model has an id. */
+export const learnerName = (side: string): string => `the ${side} learner`;
 
 const games = (stage: string, seating: Seating, count: number): Step => ({
   kind: 'games',
@@ -32,10 +40,18 @@ const games = (stage: string, seating: Seating, count: number): Step => ({
   seating,
   games: count,
 });
-const pairs = (stage: string, candidate: string, baseline: string, count: number): Step[] => [
-  games(stage, { village: candidate, werewolves: baseline }, count),
-  games(stage, { village: baseline, werewolves: candidate }, count),
-];
+function pairs(config: Config, stage: string, { candidate, baseline, side, opponent }: Matchup, count: number): Step[] {
+  const { sides } = gameOf(config.game);
+  const seatings = (side ? [side] : sides).flatMap((held) =>
+    [
+      [candidate, baseline],
+      [baseline, candidate],
+    ].map(([agent, rival]) =>
+      bySide(Object.fromEntries(sides.map((each) => [each, (each === held ? agent : (opponent ?? rival)) as string]))),
+    ),
+  );
+  return uniqWith(seatings, isEqual).map((seating) => games(stage, seating, count));
+}
 const training = (objective: Objective): Step => ({
   kind: 'training',
   stage: objective,
@@ -50,9 +66,24 @@ const offline = (...agents: (string | undefined)[]): Step => ({
   agents: agents.filter((agent) => agent !== undefined),
 });
 
-function evaluation({ evaluation }: Config, candidate: string, baseline: string, count = evaluation.pairs): Step[] {
-  const mirror = evaluation.mirror ? [games('evaluate', { self_play: baseline }, count)] : [];
-  return [...pairs('evaluate', candidate, baseline, count), ...mirror];
+function evaluation(config: Config, matchup: Matchup): Step[] {
+  const { baseline, opponent, pairs: count = config.evaluation.pairs } = matchup;
+  const mirror = config.evaluation.mirror && !opponent ? [games('evaluate', { self_play: baseline }, count)] : [];
+  return [...pairs(config, 'evaluate', matchup, count), ...mirror];
+}
+
+function online(config: Config, grpo: GrpoSettings): Step[] {
+  const learners = learnerSides(config);
+  const agentOf = (side: string): string => (learners.includes(side) ? learnerName(side) : (grpo.opponent as string));
+  const seating = bySide(Object.fromEntries(gameOf(config.game).sides.map((side) => [side, agentOf(side)])));
+  const validations = grpo.validate_every ? 1 + Math.ceil(grpo.updates / grpo.validate_every) : 0;
+  const count = grpo.updates * grpo.tasks * grpo.group_size + validations * validationTasks(config);
+  return [
+    ...(stagesOf(config).grpo ? [games('grpo', seating, count)] : []),
+    ...learners.flatMap((side) =>
+      evaluation(config, { candidate: 'grpo', baseline: 'sft', side, opponent: grpo.opponent ?? 'sft' }),
+    ),
+  ];
 }
 
 /** The seating of a run's last battle, when the most champions have gone before. */
@@ -90,17 +121,15 @@ function pipeline(config: Config): Step[] {
     ...(stages.battle ? [games('battle', played.seating, played.games)] : []),
     ...(stages.ktoDataset ? judging(config, stages.battle ? played : {}) : []),
     ...(stages.kto ? [training('kto')] : []),
-    ...(generations ? pairs('promotion', 'kto', 'champion', promotion.max_pairs) : []),
+    ...(generations ? pairs(config, 'promotion', { candidate: 'kto', baseline: 'champion' }, promotion.max_pairs) : []),
   ];
   return [
     ...(stages.sftDataset && teacher ? [games('demonstrate', { self_play: teacher.agent }, teacher.games)] : []),
     ...(stages.sft ? [training('sft')] : []),
     ...generation.map((step) => ({ ...step, times: generations ?? 1 })),
     ...(config.evaluation.offline ? [offline('kto'), offline(parent)] : []),
-    ...config.evaluation.also.flatMap(({ candidate, baseline, pairs }) =>
-      evaluation(config, candidate, baseline, pairs),
-    ),
-    ...evaluation(config, 'kto', parent),
+    ...config.evaluation.also.flatMap((matchup) => evaluation(config, matchup)),
+    ...(config.grpo ? online(config, config.grpo) : evaluation(config, { candidate: 'kto', baseline: parent })),
   ];
 }
 
@@ -112,9 +141,14 @@ const STEPS: { [Workflow in WorkflowName]: (run: Run<Workflow>) => Step[] } = {
   verify: ({ config }) => judging(config),
   dataset: ({ config, args }) => (args.objective === 'kto' ? judging(config) : []),
   train: ({ args }) => [training(args.objective)],
-  evaluate: ({ config, args }) => evaluation(config, args.candidate, args.baseline),
+  evaluate: ({ config, args }) => evaluation(config, args),
+  evaluateTasks: ({ config, args }) => [
+    games('evaluate', { self_play: args.candidate }, args.rollouts * validationInstances(config)),
+  ],
   tournament: ({ config, args: { entrants } }) =>
-    entrants.flatMap((one, index) => entrants.slice(index + 1).flatMap((other) => evaluation(config, one, other))),
+    entrants.flatMap((one, index) =>
+      entrants.slice(index + 1).flatMap((other) => evaluation(config, { candidate: one, baseline: other })),
+    ),
   testOffline: ({ args }) => [offline(args.candidate), offline(args.baseline)],
 };
 

@@ -10,6 +10,8 @@ type NativeEvent =
   | { event: 'note' | 'error'; message: string }
   | { event: 'result'; value: unknown };
 
+export type StepMetrics = { step: number } & Record<string, number>;
+
 interface NativeOptions {
   python?: string | null;
   env?: Record<string, string>;
@@ -40,7 +42,7 @@ export async function runNative<Result>(
   context: StageContext,
   args: string[],
   logName: string,
-  { env, onStep }: Pick<NativeOptions, 'env'> & { onStep?(metrics: object): void } = {},
+  { env, onStep }: Pick<NativeOptions, 'env'> & { onStep?(metrics: StepMetrics): void } = {},
 ): Promise<Result> {
   const { report, signal } = context;
   let result: unknown;

@@ -1,4 +1,4 @@
-import { chunk, groupBy, uniqBy } from 'es-toolkit';
+import { chunk, groupBy, mapValues, uniqBy } from 'es-toolkit';
 import { digest } from '../digest.js';
 import { LotReader } from './lots.js';
 import type { Row } from './tables.js';
@@ -10,12 +10,14 @@ export interface GameRecord {
   seats: Row<'seats'>[];
   turns: Row<'turns'>[];
   events: Row<'events'>[];
+  samples?: Row<'samples'>[];
+  metrics?: Row<'game_metrics'>[];
 }
 
 export type StoredTurn = Omit<Row<'turns'>, 'messages'>;
 
 /** A stored game without its prompts, which are most of its size. */
-export type GameOutline = Omit<GameRecord, 'turns'> & { turns: StoredTurn[] };
+export type GameOutline = Pick<GameRecord, 'game' | 'seats' | 'events'> & { turns: StoredTurn[] };
 
 /** SQL for "this row's game is one of `$games`". */
 export const AMONG_GAMES = 'game_id IN (SELECT unnest($games))';
@@ -52,6 +54,14 @@ export function storeGames(workspace: Workspace, records: GameRecord[], scratch?
           'events',
           fresh.flatMap(({ events }) => events),
         );
+        await draft.append(
+          'samples',
+          fresh.flatMap(({ samples = [] }) => samples),
+        );
+        await draft.append(
+          'game_metrics',
+          fresh.flatMap(({ metrics = [] }) => metrics),
+        );
         return { games: fresh.length };
       },
       scratch,
@@ -80,6 +90,18 @@ export async function winnersOf(workspace: Workspace, games: string[]): Promise<
     { games },
   );
   return Object.fromEntries(rows.map(({ winner, n }) => [winner, n]));
+}
+
+/** For each game that reported any, its metrics by name. */
+export async function metricsOf(
+  workspace: Workspace,
+  games: string[],
+): Promise<Record<string, Record<string, number>>> {
+  const rows = await workspace.query<Row<'game_metrics'>>(`FROM game_metrics WHERE ${AMONG_GAMES}`, { games });
+  return mapValues(
+    groupBy(rows, ({ game_id }) => game_id),
+    (metrics) => Object.fromEntries(metrics.map(({ metric, value }) => [metric, value])),
+  );
 }
 
 const GAMES_AT_ONCE = 500;

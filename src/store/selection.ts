@@ -20,7 +20,7 @@ export const gameFilter = z.strictObject({
   /** An SQL condition on the `games` view. */
   where: z.string().min(1).optional(),
 });
-export type GameFilter = z.infer<typeof gameFilter>;
+export type GameFilter = z.infer<typeof gameFilter> & { game?: string };
 
 /** The games that a filter matches, whatever they were played for. */
 export const matchingGames = (workspace: Workspace, filter: GameFilter = {}): Promise<string[]> =>
@@ -28,13 +28,20 @@ export const matchingGames = (workspace: Workspace, filter: GameFilter = {}): Pr
 
 /** The games to learn from. Games that tested a model are among them only when their batch is named. */
 export const selectGames = (workspace: Workspace, filter: GameFilter = {}): Promise<string[]> =>
-  find(workspace, filter, filter.batches ? 'true' : "source NOT IN ('evaluation', 'promotion')");
+  find(workspace, filter, filter.batches ? 'true' : "source NOT IN ('validation', 'evaluation', 'promotion')");
+
+/** Those of them that are of the config's game. */
+export const ownGames = (
+  { workspace, config }: { workspace: Workspace; config: { game: { name: string } } },
+  filter: GameFilter = {},
+): Promise<string[]> => selectGames(workspace, { ...filter, game: config.game.name });
 
 async function find(workspace: Workspace, filter: GameFilter, scope: string): Promise<string[]> {
   await refuseUnknownNames(workspace, filter);
-  const { batches, agents, since, until, where } = filter;
+  const { game, batches, agents, since, until, where } = filter;
   const conditions = [
     scope,
+    game && 'game = $game',
     batches && 'game_id IN (SELECT game_id FROM batch_games WHERE list_contains($batches, batch_id))',
     agents && 'game_id IN (SELECT game_id FROM seats WHERE list_contains($agents, agent))',
     since && 'stored_at >= $since::TIMESTAMP',
@@ -43,6 +50,7 @@ async function find(workspace: Workspace, filter: GameFilter, scope: string): Pr
     where && `(${where}\n)`,
   ].filter(Boolean);
   const parameters = {
+    ...(game && { game }),
     ...(batches && { batches }),
     ...(agents && { agents }),
     ...(since && { since: new Date(since).toISOString() }),

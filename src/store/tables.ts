@@ -16,7 +16,10 @@ const flag = column<boolean>('BOOLEAN');
 const time = column<string>('TIMESTAMP');
 const messages = column<Message[]>('STRUCT(role VARCHAR, content VARCHAR)[]');
 
-export type GameSource = 'expert' | 'original' | 'demonstration' | 'battle' | 'promotion' | 'evaluation';
+const tokens = column<number[]>('INTEGER[]');
+
+export type GameSource =
+  'expert' | 'original' | 'demonstration' | 'battle' | 'rollout' | 'validation' | 'promotion' | 'evaluation';
 
 /** Every stored table, with declared types: inference would let empty lists and nulls differ between files. */
 export const TABLES = {
@@ -51,7 +54,7 @@ export const TABLES = {
     response: orNull(text),
     reasoning: orNull(text),
     fallback: flag,
-    fallback_reason: orNull(oneOf<'unusable' | 'filtered'>()),
+    fallback_reason: orNull(oneOf<'unusable' | 'filtered' | 'truncated'>()),
     attempts: integer,
     rejected: column<{ response: string; problem: string }[]>('STRUCT(response VARCHAR, problem VARCHAR)[]'),
     model: orNull(text),
@@ -61,6 +64,31 @@ export const TABLES = {
     dollars: orNull(real),
   },
   events: { game_id: text, event: integer, type: text, data: text },
+  samples: {
+    game_id: text,
+    turn: integer,
+    seat: integer,
+    attempt: integer,
+    weights: integer,
+    prompt_ids: tokens,
+    completion_ids: tokens,
+    logprobs: column<number[]>('FLOAT[]'),
+    schema: orNull(text),
+    cut_short: flag,
+  },
+  game_metrics: { game_id: text, metric: text, value: real },
+  episodes: {
+    model: text,
+    update: integer,
+    task_id: text,
+    game_id: text,
+    side: text,
+    weights: integer,
+    reward: real,
+    advantage: real,
+    trained: flag,
+  },
+  updates: { model: text, update: integer, metric: text, value: real },
   batch_games: { batch_id: text, game_id: text },
   labels: {
     game_id: text,
@@ -166,7 +194,9 @@ export type Row<Table extends TableName> = {
 
 /** A part is a folder in a collection. It holds one file for each of the collection's tables. */
 export const COLLECTIONS = {
-  games: ['games', 'seats', 'turns', 'events'],
+  games: ['games', 'seats', 'turns', 'events', 'samples', 'game_metrics'],
+  episodes: ['episodes'],
+  updates: ['updates'],
   batches: ['batch_games'],
   labels: ['labels', 'labelled_games'],
   overrules: ['overrules'],

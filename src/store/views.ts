@@ -22,7 +22,8 @@ export function viewStatements(root: string, wanted: (table: TableName) => boole
   return Object.entries<TableName[]>(COLLECTIONS).flatMap(([collection, tables]) =>
     tables.filter(wanted).map((table) => {
       const folder = join(root, collection);
-      const filled = existsSync(folder) && readdirSync(folder).some((name) => !name.startsWith('.'));
+      const filled =
+        existsSync(folder) && readdirSync(folder).some((part) => existsSync(join(folder, part, `${table}.parquet`)));
       const filesOf = (name: TableName): string => {
         const nulls = columnsOf(name).map(([column, type]) => `NULL::${type} AS "${column}"`);
         return filled

@@ -2,12 +2,16 @@ import { randomInt } from 'node:crypto';
 import { range } from 'es-toolkit';
 import { z } from 'zod';
 import { specOf } from '../agents/entrant.js';
-import { BUILT_IN_AGENTS } from '../agents/spec.js';
+import { builtInAgents } from '../agents/spec.js';
 import { agentsIn } from '../arena/seating.js';
+import { isWerewolf } from '../config/games.js';
 import type { Config } from '../config/schema.js';
 import { InputError, messageOf } from '../errors.js';
 import { Random } from '../games/random.js';
-import { BOARDS, seatCount, werewolfSettings } from '../games/werewolf/options.js';
+import { werewolf } from '../games/werewolf/index.js';
+import { BOARDS, seatCount, type WerewolfSettings, werewolfSettings } from '../games/werewolf/options.js';
+import { WORDINGS } from '../games/werewolf/wording/index.js';
+import { trainedModels } from '../models/ancestry.js';
 import type { TrainedModel } from '../models/train.js';
 import type { Limits } from '../runs/budget.js';
 import { Desk, type Question, type SeatView } from '../runs/desks.js';
@@ -94,15 +98,15 @@ export class Lobby {
   }
 
   page(): LobbyPage {
-    const { workspace, host } = this;
-    const { board, language } = host.config.game;
+    const { workspace } = this;
+    const { board, language } = this.#game;
     const tables = readRuns(workspace)
       .filter((run) => seatsPeople(workspace, run))
       .reverse();
     return {
       boards: tableRequest.shape.board.options.map((board) => ({
         board,
-        seats: seatCount({ ...host.config.game, board }),
+        seats: seatCount({ ...this.#game, board }),
       })),
       opponents: this.#opponents(),
       defaults: { board: typeof board === 'string' ? board : (Object.keys(BOARDS)[0] as string), language },
@@ -118,8 +122,8 @@ export class Lobby {
     if (!this.#opponents().includes(opponent)) throw new InputError(`There is no opponent "${opponent}"`);
     const { wordings = [] } = this.workspace.manifest<TrainedModel>('models', opponent) ?? {};
     const terse =
-      language === 'en' && (wordings.length > 0 ? wordings.includes('terse') : config.game.style === 'terse');
-    const game = werewolfSettings.parse({ ...config.game, board, language, style: terse ? 'terse' : 'full' });
+      language === 'en' && (wordings.length > 0 ? wordings.includes('terse') : this.#game.style === 'terse');
+    const game = werewolfSettings.parse({ ...this.#game, board, language, style: terse ? 'terse' : 'full' });
     if (people > seatCount(game)) throw new InputError(`${board} has only ${seatCount(game)} seats`);
     const places = range(seatCount(game)).map((index) => (index < people ? 'human' : opponent));
     const settings = {
@@ -172,11 +176,19 @@ export class Lobby {
     };
   }
 
+  /** The lobby opens tables of Werewolf. A config's battle seats people at any game. */
+  get #game(): WerewolfSettings {
+    const { game } = this.host.config;
+    return isWerewolf(game) ? game : werewolfSettings.parse({});
+  }
+
   #opponents(): string[] {
-    const agents = Object.entries({ ...this.host.config.agents, ...BUILT_IN_AGENTS }).filter(
+    const agents = Object.entries({ ...this.host.config.agents, ...builtInAgents(werewolf) }).filter(
       ([, { type }]) => type !== 'human',
     );
-    const models = this.workspace.manifests<TrainedModel>('models').filter(({ parent }) => parent);
+    const models = trainedModels(this.workspace).filter(({ wordings }) =>
+      wordings.every((wording) => wording in WORDINGS),
+    );
     return [...agents.map(([name]) => name), ...models.map(({ model }) => model)];
   }
 

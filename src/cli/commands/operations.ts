@@ -7,6 +7,11 @@ export function addOperations(program: Command): void {
   addRuns(command(program, 'runs', 'list, show, follow and cancel runs'));
   addSchedules(command(program, 'schedule', 'run battles or pipelines on a timetable'));
 
+  command(program, 'init', 'write a working game, with its test and a config, to make your own from')
+    .requiredOption('--game <name>', 'what to call it')
+    .option('--out <dir>', 'a new or empty folder (default: its name)')
+    .action(async ({ game }, cli) => (await import('../init.js')).initGame(game, cli.optsWithGlobals()));
+
   overridable(command(program, 'serve <model>', 'serve a model through the OpenAI protocol, until Ctrl-C'))
     .option('--config <config>', 'take the serving settings from a config')
     .option('--port <n>', 'the port to prefer', wholeNumber, 8000)

@@ -8,6 +8,10 @@ export function addReports(program: Command): void {
     .option('--anchor <agent>', 'rate the others against this agent, rather than against the mean')
     .action(async (options, cli) => (await import('../stats.js')).showStats(filterIn(options), cli.optsWithGlobals()));
 
+  command(program, 'monitor [run]', "watch an online training's pool and rewards (the latest one's by default)").action(
+    async (run, _options, cli) => (await import('../monitor.js')).showMonitor(run, cli.optsWithGlobals()),
+  );
+
   const labels = command(program, 'labels', 'look into label sets');
   filtered(
     command(labels, 'diff <from> <to>', 'what changed between two rule sets, or RULES:VERIFIER, and under which rule'),

@@ -1,5 +1,6 @@
 import { Argument, type Command } from 'commander';
 import { filterIn, wholeNumber } from '../options.js';
+import { defineEval } from './eval.js';
 import { budgeted, command, filtered, overridable, recordsOption, start } from './shared.js';
 
 const RULES = ['--rules <name>', 'the rule set: default, original, paper, outcome or counterfactual'] as const;
@@ -73,27 +74,9 @@ export function addStages(program: Command): void {
     .option('--base <model>', 'the model to start from: a workspace id, a folder or a Hugging Face id')
     .action((objective, { dataset, base }, cli) => start('train', cli.optsWithGlobals(), { objective, dataset, base }));
 
-  recordsOption(
-    stage('eval <agents...>', 'compare a candidate with a baseline on paired games; each is an agent or a model'),
-    'with --offline: the human games',
-  )
-    .option('--pairs <n>', 'how many deals, each played from both sides', wholeNumber)
-    .option('--board <name>', 'the board to play on')
-    .option('--tournament', 'play every pairing of two or more agents')
-    .option('--offline', 'test one or two agents on the ballots of human games that they were not trained on')
-    .action((agents: string[], { pairs, board, tournament, offline, records }, cli) => {
-      const [candidate, baseline] = agents;
-      const [options, flags] = [cli.optsWithGlobals(), { 'evaluation.pairs': pairs, 'game.board': board }];
-      if (offline && (tournament || pairs || board))
-        cli.error('error: --offline plays no games, so it takes no --tournament, --pairs or --board');
-      if (records && !offline) cli.error('error: --records is for --offline');
-      if (tournament) return start('tournament', options, { entrants: agents }, flags);
-      if (agents.length > 2 || (!baseline && !offline))
-        cli.error('error: name a candidate and a baseline, or add --tournament for more');
-      return offline
-        ? start('testOffline', options, { candidate, baseline, records })
-        : start('evaluate', options, { candidate, baseline }, flags);
-    });
+  defineEval(
+    stage('eval [agents...]', 'compare a candidate with a baseline on paired games, or score one model on puzzles'),
+  );
 
   budgeted(command(program, 'resume [runs...]', 'carry every unfinished run, or the named ones, to the end')).action(
     async (ids, _options, cli) => (await import('../start.js')).resumeRuns(ids, cli.optsWithGlobals()),

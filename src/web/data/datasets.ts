@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { z } from 'zod';
 import { type Dataset, requireDataset } from '../../datasets/dataset.js';
-import type { TrainedModel } from '../../models/train.js';
+import { trainedModels } from '../../models/ancestry.js';
 import { AMONG_GAMES } from '../../store/games.js';
 import type { Row } from '../../store/tables.js';
 import type { Workspace } from '../../store/workspace.js';
@@ -15,7 +15,7 @@ export interface DatasetPage extends Dataset {
 }
 
 export function listDatasets(workspace: Workspace): DatasetPage[] {
-  const models = workspace.manifests<TrainedModel>('models').filter(({ parent }) => parent);
+  const models = trainedModels(workspace);
   return workspace
     .manifests<Dataset>('datasets')
     .map((dataset) => ({

@@ -32,6 +32,7 @@ function pipelineStages({ config }: Run): (string | false | null)[] {
     needs.battle && 'battle',
     ...(needs.ktoDataset ? KTO_ROWS : []),
     needs.kto && 'kto',
+    needs.grpo && 'grpo',
     config.generations !== null && 'promotion',
     config.evaluation.offline && 'offline',
     'evaluate',
@@ -49,6 +50,7 @@ const PLANS: { [Workflow in WorkflowName]: (run: Run<Workflow>) => (string | fal
   dataset: ({ args }) => (args.objective === 'sft' ? ['sft rows'] : KTO_ROWS),
   train: ({ args }) => [args.objective],
   evaluate: () => ['evaluate'],
+  evaluateTasks: () => ['evaluate'],
   tournament: () => ['evaluate'],
   testOffline: ({ args }) => [args.records !== undefined && 'import', 'offline'],
 };

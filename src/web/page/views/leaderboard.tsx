@@ -25,8 +25,8 @@ function RatingsCard({ agents, advantages, anchor }: Ratings & { anchor: string 
     Math.max(0, ...agents.map((row) => row.rating_high)),
   ];
   const sides = advantages.map(
-    ({ board, rating, rating_low, rating_high }) =>
-      `On ${board}, being the village is worth ${signed(rating)} (${between(rating_low, rating_high, signed)}).`,
+    ({ board, side, rating, rating_low, rating_high }) =>
+      `On ${board}, being the ${side} is worth ${signed(rating)} (${between(rating_low, rating_high, signed)}).`,
   );
   return (
     <Card title="Ratings" about={`Elo points from ${anchor || 'the mean agent'}. ${sides.join(' ')}`}>

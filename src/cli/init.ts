@@ -1,0 +1,32 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { BUILT_IN_GAMES } from '../config/games.js';
+import { InputError } from '../errors.js';
+import { intoNewFolder } from '../formats/new-folder.js';
+import { packagePath } from '../package.js';
+import { type Options, print } from './options.js';
+
+const TAKEN = BUILT_IN_GAMES.map(({ name }) => name);
+
+/** Writes the example game under a user's name for it. Its package depends on this copy of makto, for the types and the test. */
+export async function initGame(name: string, options: Options & { out?: string }): Promise<void> {
+  if (!/^[a-z][a-z0-9_-]{0,40}$/.test(name) || TAKEN.includes(name))
+    throw new InputError(`--game takes a name in small letters, such as nim, other than ${TAKEN.join(', ')}`);
+  const out = resolve(options.out ?? name);
+  const files = readdirSync(packagePath('templates/game'));
+  await intoNewFolder(out, async () => {
+    for (const file of files) {
+      const text = readFileSync(packagePath('templates/game', file), 'utf8');
+      const dependency = JSON.stringify(`file:${packagePath()}`);
+      writeFileSync(
+        join(out, file),
+        text.replaceAll('my-game', name).replace('"file:../.."', () => dependency),
+      );
+    }
+  });
+  print(options, { out, files }, () =>
+    [`Wrote ${files.join(', ')} to ${out}. From there:`, '  npm install && npm test', '  makto run config.yaml'].join(
+      '\n',
+    ),
+  );
+}

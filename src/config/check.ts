@@ -1,0 +1,134 @@
+import { range } from 'es-toolkit';
+import { z } from 'zod';
+import { declaredAgent } from '../agents/entrant.js';
+import { EARLIER_CHAMPIONS, ownModels } from '../agents/own-models.js';
+import { builtInAgents } from '../agents/spec.js';
+import { setupFor } from '../arena/fixtures.js';
+import { agentsIn, isBySide, teamsOf } from '../arena/seating.js';
+import { countsOf, ROLES } from '../games/werewolf/options.js';
+import { learnerSides } from '../online/learners.js';
+import { gameOf, isWerewolf } from './games.js';
+import { type Config, configFields } from './schema.js';
+
+type Fail = (path: PropertyKey[], message: string) => void;
+
+/** A whole config: each setting, and then whether they agree. */
+export const configSchema = configFields.pipe(
+  z.custom<Config>().superRefine((config, context) => {
+    const fail: Fail = (path, message) => context.addIssue({ code: 'custom', path, message });
+    for (const check of [checkAgents, checkSides, checkGame, checkGenerations, checkGrpo]) check(config, fail);
+  }),
+);
+
+function checkAgents(config: Config, fail: Fail): void {
+  const game = gameOf(config.game);
+  const known = [...Object.keys(config.agents), ...Object.keys(builtInAgents(game))];
+  const check = (path: PropertyKey[], agents: (string | null | undefined)[], ...alsoKnown: string[]): void => {
+    const allowed = [...alsoKnown, ...known];
+    for (const agent of agents) {
+      if (agent && !allowed.includes(agent))
+        fail(path, `there is no agent "${agent}"; choose from ${allowed.join(', ')}, or add it under agents`);
+    }
+  };
+  const ownNames = [...ownModels({}).keys()];
+  for (const own of [...ownNames, EARLIER_CHAMPIONS].filter((own) => own in config.agents))
+    fail(['agents', own], "this name is kept for the run's own model");
+  for (const [name, spec] of Object.entries(config.agents)) {
+    if (spec.type === 'scripted' && !game.scripts.includes(spec.script))
+      fail(['agents', name, 'script'], `expected one of the scripts of ${game.name}: ${game.scripts.join(', ')}`);
+  }
+  const { seating } = config.battle;
+  check(['demonstrations', 'agent'], [config.demonstrations?.agent]);
+  check(['battle', 'seating'], agentsIn(seating), 'sft', 'champion', ...('pool' in seating ? [EARLIER_CHAMPIONS] : []));
+  check(['labels', 'counterfactual', 'rollout_agent'], [config.labels.counterfactual.rollout_agent], 'sft', 'champion');
+  check(['verification', 'judge'], [config.verification.judge]);
+  check(['grpo', 'opponent'], [config.grpo?.opponent], 'sft');
+  check(
+    ['evaluation', 'also'],
+    config.evaluation.also.flatMap(({ candidate, baseline, opponent }) => [candidate, baseline, opponent]),
+    ...ownNames,
+  );
+  const judge = declaredAgent(config, config.verification.judge ?? '');
+  if (judge && !('model' in judge)) fail(['verification', 'judge'], 'a judge must be a language model');
+}
+
+function checkSides(config: Config, fail: Fail): void {
+  const game = gameOf(config.game);
+  const check = (path: PropertyKey[], side: string | undefined, problem = 'there is no such side'): void => {
+    if (side && !game.sides.includes(side))
+      fail(path, `${problem}; the sides of ${game.name} are ${game.sides.join(', ')}`);
+  };
+  const { seating } = config.battle;
+  if (isBySide(seating)) {
+    const named = Object.keys(teamsOf(seating));
+    for (const side of named)
+      check(['battle', 'seating', side], side, 'unknown key: expected self_play, pool, seats or sides');
+    for (const side of game.sides.filter((side) => !named.includes(side)))
+      fail(['battle', 'seating', side], 'is missing');
+  }
+  if ('seats' in seating) {
+    // A game may draw tables of several sizes.
+    const sizes = new Set(
+      range(Math.min(config.battle.games, 100)).map((index) => {
+        const { options, seed } = setupFor(config, 'battle', index);
+        return game.start(options, seed).seats.length;
+      }),
+    );
+    if ([...sizes].some((size) => size !== seating.seats.length))
+      fail(['battle', 'seating', 'seats'], `the board has ${[...sizes].sort().join(' or ')} seats`);
+  }
+  for (const side of Object.keys(config.grpo?.learners ?? {}))
+    check(['grpo', 'learners'], side, `there is no side "${side}"`);
+  for (const [index, { side }] of config.evaluation.also.entries()) check(['evaluation', 'also', index, 'side'], side);
+}
+
+function checkGame({ game, battle, sft_dataset, labels, kto_dataset, records, evaluation }: Config, fail: Fail): void {
+  const replaced = ('replace' in battle.seating && battle.seating.replace?.seats) || '';
+  if (isWerewolf(game)) {
+    const absent = ROLES.find((role) => replaced.includes(role) && countsOf(game)[role] === 0);
+    if (absent) fail(['battle', 'seating', 'replace', 'seats'], `the board has no ${absent}`);
+    if (game.style === 'terse' && sft_dataset.languages?.includes('zh'))
+      fail(['sft_dataset', 'languages'], 'the terse style is English only');
+    return;
+  }
+  const werewolfOnly = {
+    'battle.seating.replace': replaced,
+    'labels.rules': labels.rules !== 'outcome' && labels.rules,
+    'kto_dataset.balance': kto_dataset.balance === 'original' && 'original',
+    records: records.length > 0,
+    'evaluation.offline': evaluation.offline,
+  };
+  for (const [key, value] of Object.entries(werewolfOnly).filter(([, value]) => value))
+    fail(key.split('.'), `${value === true ? 'this' : value} is for Werewolf only, and game.name is ${game.name}`);
+}
+
+function checkGenerations({ generations, use, kto_dataset }: Config, fail: Fail): void {
+  if (!generations) return;
+  const once = (['batch', 'kto_dataset', 'kto_model'] as const).find((stage) => use[stage]);
+  if (once) fail(['use', once], 'each generation makes its own: to go on from a model, name it in use.champion');
+  if (kto_dataset.source === 'records') fail(['kto_dataset', 'source'], 'generations learn from battles');
+}
+
+function checkGrpo(config: Config, fail: Fail): void {
+  const { grpo, sampling, generations, use } = config;
+  if (!grpo) return;
+  const learners = learnerSides(config);
+  const others = gameOf(config.game).sides.filter((side) => !learners.includes(side));
+  if (others.length > 0 && !grpo.opponent)
+    fail(['grpo', 'opponent'], `name the agent who plays the ${others.join(' and ')}`);
+  if (others.length === 0 && grpo.opponent)
+    fail(['grpo', 'opponent'], 'every side learns, so there is no seat for one');
+  if (declaredAgent(config, grpo.opponent ?? '')?.type === 'human') fail(['grpo', 'opponent'], 'it cannot be a person');
+  if (grpo.base && (use.sft_model || config.demonstrations))
+    fail(['grpo', 'base'], 'it skips the warm start: for one, name the model in sft.base, and leave this out');
+  if (use.grpo_model && learners.length > 1) fail(['use', 'grpo_model'], 'it stands for one learner only');
+  if (grpo.minibatches > grpo.tasks)
+    fail(['grpo', 'minibatches'], 'a minibatch holds whole groups: give at most grpo.tasks');
+  if (generations) fail(['generations'], 'generations are for KTO: leave out one of generations and grpo');
+  if (sampling.temperature === 0) fail(['sampling', 'temperature'], 'at 0 the episodes of a group would not differ');
+  if (!['schema', 'text'].includes(sampling.answer_format))
+    fail(
+      ['sampling', 'answer_format'],
+      'a model in training answers by schema or text, whose constraints the trainer can replay',
+    );
+}

@@ -1,0 +1,40 @@
+import { type GameSection, gameOf, isWerewolf } from '../config/games.js';
+import type { Message } from '../games/game.js';
+import type { GameOutline, StoredTurn } from '../store/games.js';
+import type { SftKind } from './dataset.js';
+import { werewolfExamples } from './werewolf-examples.js';
+
+export interface Example {
+  turn: StoredTurn;
+  role: string;
+  kind: SftKind;
+  prompt: Message[];
+  completion: string;
+}
+
+/**
+ * Replays a stored game under the renderer that battles use, and gives what each turn teaches. Where a
+ * game or a turn teaches nothing, gives the reason in its place.
+ */
+export function examplesFrom(stored: GameOutline, section: GameSection): (Example | string)[] {
+  if (isWerewolf(section)) return werewolfExamples(stored, section.style);
+  const game = gameOf(section);
+  if (stored.game.game_version !== game.version) return ['games of another version'];
+  const match = game.start(JSON.parse(stored.game.options), stored.game.seed ?? 0);
+  const examples: (Example | string)[] = [];
+  while (!match.outcome) {
+    const turns = stored.turns.slice(examples.length, examples.length + match.pending.length);
+    const moves = turns.map(({ move }) => JSON.parse(move));
+    for (const [index, decision] of match.pending.entries()) {
+      const turn = turns[index] as StoredTurn;
+      const example = { turn, role: stored.seats[turn.seat - 1]?.role as string, kind: decision.kind };
+      examples.push(
+        turn.fallback
+          ? 'fallback moves'
+          : { ...example, prompt: decision.messages(), completion: decision.write(moves[index]) },
+      );
+    }
+    match.apply(moves);
+  }
+  return examples;
+}

@@ -1,0 +1,37 @@
+import { groupBy } from 'es-toolkit';
+import { type Entrant, resolveEntrant } from '../agents/entrant.js';
+import { gameOf } from '../config/games.js';
+import type { StageContext } from '../runs/context.js';
+import { AMONG_GAMES } from '../store/games.js';
+import type { Workspace } from '../store/workspace.js';
+import { type Count, estimate, type Rate } from './intervals.js';
+
+/** How often one agent wins its first, second, … attempt at one task. */
+export interface EpisodeCurve {
+  board: string;
+  agent: string;
+  episodes: Rate[];
+}
+
+/** With no opponent to measure against, a game for one side is also played at random and by its strongest script. */
+export function yardsticks(context: StageContext): Promise<Entrant[]> {
+  const { sides, scripts } = gameOf(context.config.game);
+  const names = sides.length === 1 ? ['random', ...scripts.slice(0, 1)] : [];
+  return Promise.all(names.map((name) => resolveEntrant(context, name)));
+}
+
+/** The instance is the unit of each interval, however often it was rolled out. */
+export async function successByEpisode(workspace: Workspace, games: string[]): Promise<EpisodeCurve[]> {
+  const rows = await workspace.query<{ board: string; agent: string; instances: Count[] }>(
+    `SELECT board, agent, list([wins, attempts] ORDER BY options) AS instances FROM (
+       SELECT board, agent, options, regexp_extract(metric, '\\d+')::INT AS episode, sum(value) AS wins, count(*) AS attempts
+       FROM game_metrics JOIN games USING (game_id) JOIN seats USING (game_id)
+       WHERE ${AMONG_GAMES} AND regexp_full_match(metric, 'episode_\\d+/success_rate') GROUP BY ALL)
+     GROUP BY board, agent, episode ORDER BY board, agent, episode`,
+    { games },
+  );
+  return Object.values(groupBy(rows, ({ board, agent }) => JSON.stringify([board, agent]))).map((curve) => {
+    const { board, agent } = curve[0] as (typeof rows)[number];
+    return { board, agent, episodes: curve.map(({ instances }) => estimate(instances)) };
+  });
+}

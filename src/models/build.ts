@@ -1,0 +1,52 @@
+import { mkdir, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { inTurn, type StageContext } from '../runs/context.js';
+import { onlyGpus, visibleGpus } from '../runtime/gpus.js';
+import { runNative, type StepMetrics } from '../runtime/native.js';
+import { hashCheckpoint } from './resolve.js';
+
+/** `build` works in a folder that outlives a crash, and leaves a checkpoint in `output`. */
+export function buildModel<Details extends object>(
+  context: StageContext,
+  id: string,
+  build: (folder: string, output: string) => Promise<Details>,
+): Promise<Details & { model: string; weights: string }> {
+  const { workspace } = context;
+  const folder = workspace.path('training', id);
+  const output = join(folder, 'output');
+  return inTurn(context, id, async () => {
+    const manifest = await workspace.ensure('models', id, async (draft) => {
+      await rm(output, { recursive: true, force: true });
+      await mkdir(folder, { recursive: true });
+      const details = await build(folder, output);
+      await rename(output, draft.folder);
+      return { model: id, weights: await hashCheckpoint(draft.folder), ...details };
+    });
+    await rm(folder, { recursive: true, force: true });
+    return manifest;
+  });
+}
+
+interface Launch {
+  /** The caller holds them. */
+  gpus: number[];
+  processes: number;
+  torchrun_args: string[];
+}
+
+/** Several processes go through torchrun. */
+export async function runTrainer(
+  context: StageContext,
+  jobFile: string,
+  logName: string,
+  { gpus, processes, torchrun_args }: Launch,
+  onStep?: (metrics: StepMetrics) => void,
+): Promise<void> {
+  const rendezvous = torchrun_args.length > 0 ? torchrun_args : ['--standalone'];
+  const torchrun = ['-m', 'torch.distributed.run', '--nproc-per-node', String(processes), ...rendezvous];
+  const launcher = processes > 1 || torchrun_args.length > 0 ? torchrun : [];
+  await runNative(context, [...launcher, '-m', 'makto_native.train', jobFile], logName, {
+    env: onlyGpus(await visibleGpus(), gpus),
+    onStep,
+  });
+}
