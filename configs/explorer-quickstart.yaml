@@ -11,25 +11,25 @@ game:
       - { env_id: rockpaperscissors, min_dom: 0.8, max_turns_per_episode: 1, total_step_cap: 4, test_size: 200 }
     val_tasks: *tasks
 
-demonstrations: { agent: flawed, games: 3000 }
-sft_dataset: { held_out: 0.02 }
+demonstrations: { agent: flawed, games: 16000 }
+sft_dataset: { held_out: 0.005 }
 sft:
   base: { layers: 2, width: 64, heads: 4, feed_forward: 128, vocabulary: 400 }
   learning_rate: 4.0e-3
-  epochs: 2
-  games_per_batch: 8
+  batch_size: 48
+  games_per_batch: 10
   device: cpu
 
 sampling: { max_tokens: 4 }
 serving: { engine: cpu }
 
 grpo:
-  updates: 30
+  updates: 50
   tasks: 16
   group_size: 8
   validation_tasks: 128
   concurrency: 128
-  learning_rate: 3.0e-4
+  learning_rate: 6.0e-4
   loss_type: grpo
   epsilon_high: 0.28
   device: cpu

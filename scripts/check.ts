@@ -6,7 +6,7 @@ import { execa } from 'execa';
 import { packagePath } from '../src/package.js';
 import { temporalExecutable } from '../src/runtime/temporal-server.js';
 import { installChromium } from './chromium.js';
-import { developmentPython, installer } from './development-python.js';
+import { developmentPython, gemPackage, installer } from './development-python.js';
 
 const python = await developmentPython();
 
@@ -17,10 +17,11 @@ async function passes(command: string, args: string[], folder = '.'): Promise<bo
 
 /** The build that comes before has checked the types of all TypeScript but the page's. */
 async function lint(): Promise<boolean[]> {
-  const sources = ['--config', 'native/pyproject.toml', 'native', 'bench'];
+  const sources = ['--config', 'native/pyproject.toml', 'native', 'bench', 'test'];
   return [
     await passes('biome', ['ci', '--error-on-warnings']),
     await passes('tsc', ['-p', 'src/web/page']),
+    await passes('tsc', ['-p', 'templates']),
     await passes(python, ['-m', 'ruff', 'check', ...sources]),
     await passes(python, ['-m', 'ruff', 'format', '--check', ...sources]),
     await passes(python, ['-m', 'mypy'], 'native'),
@@ -30,6 +31,7 @@ async function lint(): Promise<boolean[]> {
 async function test(): Promise<boolean[]> {
   await temporalExecutable(installer);
   await installChromium();
+  await gemPackage();
   const folder = mkdtempSync(join(tmpdir(), 'makto-reports-'));
   const reports = [join(folder, 'vitest.xml'), join(folder, 'pytest.xml')];
   const results = [

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Installer } from '../src/runtime/install.js';
+import { type Installer, installOnce } from '../src/runtime/install.js';
 import { virtualEnvironment } from '../src/runtime/python.js';
 
 export const installer: Installer = { note: (message) => console.error(message) };
@@ -8,3 +8,13 @@ export const installer: Installer = { note: (message) => console.error(message) 
 export const developmentPython = async (): Promise<string> =>
   process.env.MAKTO_PYTHON ||
   join(await virtualEnvironment(['requirements.txt', 'requirements-dev.txt'], installer), 'python');
+
+const GEM = 'gem-llm==0.1.0';
+
+/** The games that five of our puzzles are held to, without the many packages that the rest of GEM needs. */
+export async function gemPackage(): Promise<string> {
+  const python = await developmentPython();
+  return installOnce(GEM.replace('==', '-'), GEM, installer, (folder, run) =>
+    run(python, ['-m', 'pip', 'install', '--no-deps', '--target', folder, GEM]),
+  );
+}

@@ -1,5 +1,7 @@
+import { InputError } from '../errors.js';
 import { type Stats, statsOf } from '../evaluation/stats.js';
 import { between, count, counted, money, percent } from '../figures.js';
+import { AMONG_GAMES } from '../store/games.js';
 import { type GameFilter, matchingGames } from '../store/selection.js';
 import { Workspace } from '../store/workspace.js';
 import { ratingsTable, winRateTable } from './comparisons.js';
@@ -9,6 +11,14 @@ import { table } from './tables.js';
 export async function showStats(filter: GameFilter, options: Options & { anchor?: string }): Promise<void> {
   const workspace = Workspace.open(options.workspace);
   const games = await matchingGames(workspace, filter);
+  const kinds = await workspace.query<{ game: string }>(
+    `SELECT DISTINCT game FROM games WHERE ${AMONG_GAMES} ORDER BY game`,
+    { games },
+  );
+  if (kinds.length > 1)
+    throw new InputError(
+      `Win rates of different games do not add up: choose one of ${kinds.map(({ game }) => game).join(', ')} with --game`,
+    );
   const stats = await statsOf(workspace, games, options.anchor);
   print(options, stats, () => (games.length > 0 ? describe(stats) : `${workspace.root} has no such games.`));
 }

@@ -71,10 +71,12 @@ function checkDecision(decision: Decision, name: string, script: string | undefi
   const move = script ? decision.scriptedMove(script, random) : decision.randomMove(random);
   assert.ok(move.target === null || Number.isInteger(move.target), `the target of ${name} must be a seat or null`);
   const answer = decision.write(move);
+  const read = decision.parse(answer);
+  assert.ok('move' in read, `parse must read what write wrote for ${name}: ${answer}`);
   assert.deepEqual(
-    asStored(decision.parse(answer)),
-    asStored({ move }),
-    `parse must read what write wrote for ${name}: ${answer}`,
+    [decision.write(read.move), read.move.target],
+    [answer, move.target],
+    `parse and write disagree for ${name}`,
   );
   const schema = decision.schema();
   if (schema)
@@ -84,7 +86,7 @@ function checkDecision(decision: Decision, name: string, script: string | undefi
     );
   for (const junk of JUNK)
     assert.doesNotThrow(() => decision.parse(junk), `parse must not throw on ${JSON.stringify(junk)}`);
-  return move;
+  return read.move;
 }
 
 function checkOutcome({ sides }: Pick<Game, 'sides'>, { seats, pending, outcome }: Match): void {

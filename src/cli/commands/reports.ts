@@ -5,8 +5,11 @@ import { command, filtered } from './shared.js';
 /** The commands that only read the workspace. */
 export function addReports(program: Command): void {
   filtered(command(program, 'stats', 'win rates, ratings, behaviour and spending over stored games'))
+    .option('--game <name>', 'which game, if several are stored')
     .option('--anchor <agent>', 'rate the others against this agent, rather than against the mean')
-    .action(async (options, cli) => (await import('../stats.js')).showStats(filterIn(options), cli.optsWithGlobals()));
+    .action(async (options, cli) =>
+      (await import('../stats.js')).showStats({ ...filterIn(options), game: options.game }, cli.optsWithGlobals()),
+    );
 
   command(program, 'monitor [run]', "watch an online training's pool and rewards (the latest one's by default)").action(
     async (run, _options, cli) => (await import('../monitor.js')).showMonitor(run, cli.optsWithGlobals()),

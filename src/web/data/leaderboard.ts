@@ -2,29 +2,35 @@ import { existsSync, readdirSync } from 'node:fs';
 import { z } from 'zod';
 import type { Generation } from '../../evaluation/promotion.js';
 import type { Ratings } from '../../evaluation/ratings.js';
-import { ratingsOf, type WinRate, winRates } from '../../evaluation/win-rates.js';
+import { RATED, ratingsOf, type WinRate, winRates } from '../../evaluation/win-rates.js';
 import type { Workspace } from '../../store/workspace.js';
 
 const name = z.string().max(200).optional();
-export const leaderboardQuery = z.object({ board: name, anchor: name });
+export const leaderboardQuery = z.object({ game: name, board: name, anchor: name });
 
 type Query = z.infer<typeof leaderboardQuery>;
 
 export interface Leaderboard {
+  /** Those with several sides. Each is rated on its own, the most played by default. */
+  games: string[];
   boards: string[];
   ratings: Ratings;
   pairings: (WinRate & { opponent: string })[];
   generations: Generation[];
 }
 
-async function leaderboardOf(workspace: Workspace, { board, anchor }: Query): Promise<Leaderboard> {
-  const [boards, ratings, pairings, generations] = await Promise.all([
-    workspace.query<{ board: string }>('SELECT DISTINCT board FROM games ORDER BY board'),
-    ratingsOf(workspace, { board }, anchor),
-    winRates(workspace, { board }, 'opponent'),
+async function leaderboardOf(workspace: Workspace, { game: asked, board, anchor }: Query): Promise<Leaderboard> {
+  const played = await workspace.query<{ game: string; boards: string[] }>(
+    `SELECT game, list(DISTINCT board ORDER BY board) AS boards FROM games
+     WHERE ${RATED} AND game_id IN (SELECT game_id FROM seats WHERE seat = 2) GROUP BY game ORDER BY count(*) DESC, game`,
+  );
+  const { game, boards = [] } = played.find(({ game }) => game === asked) ?? played[0] ?? {};
+  const [ratings, pairings, generations] = await Promise.all([
+    ratingsOf(workspace, { game, board }, anchor),
+    winRates(workspace, { game, board }, 'opponent'),
     workspace.query<Generation>('FROM generations'),
   ]);
-  return { boards: boards.map((row) => row.board), ratings, pairings, generations };
+  return { games: played.map(({ game }) => game), boards, ratings, pairings, generations };
 }
 
 const KEPT = 32;
@@ -35,7 +41,7 @@ export function leaderboards(workspace: Workspace): (query: Query) => Promise<Le
   const partsIn = (name: string): string[] =>
     existsSync(workspace.path(name)) ? readdirSync(workspace.path(name)) : [];
   return (query) => {
-    const key = JSON.stringify([query.board, query.anchor]);
+    const key = JSON.stringify([query.game, query.board, query.anchor]);
     const parts = ['games', 'generations'].flatMap(partsIn).join();
     const last = kept.get(key);
     if (last && (last.parts === parts || last.renewing)) return last.board;

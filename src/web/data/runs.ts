@@ -1,6 +1,9 @@
 import { groupBy } from 'es-toolkit';
 import { stringify } from 'yaml';
+import type { EpisodeCurve } from '../../evaluation/episodes.js';
+import type { Evaluation } from '../../evaluation/evaluate.js';
 import type { Generation } from '../../evaluation/promotion.js';
+import { type Monitor, readMonitor } from '../../online/monitor.js';
 import { type Limits, readSpending, type Spending } from '../../runs/budget.js';
 import { ledgerFile, type RunStatus, readRun, readRuns, type StoredRun } from '../../runs/history.js';
 import type { WorkflowName } from '../../runs/request.js';
@@ -26,6 +29,8 @@ export interface RunLine {
 export interface RunPage extends RunLine {
   stages: Stage[];
   trainings: Training[];
+  monitor: Monitor | undefined;
+  by_episode: { batch: string; candidate: string; curves: EpisodeCurve[] }[];
   planned_generations: number | null;
   generations: Generation[];
   /** Newest first, a row for each metric. */
@@ -55,6 +60,14 @@ export function listRuns(workspace: Workspace, paging: Paging): Page<RunLine> {
   return pageOf(lines, runs.length, paging);
 }
 
+function episodeCurvesOf({ outcome }: StoredRun): RunPage['by_episode'] {
+  if (outcome?.status !== 'finished') return [];
+  const result = outcome.result as Evaluation & { evaluations?: Evaluation[] };
+  return (result.evaluations ?? [result]).flatMap(({ batch, candidate, by_episode: curves }) =>
+    curves ? [{ batch, candidate, curves }] : [],
+  );
+}
+
 export async function runPage(workspace: Workspace, id: string): Promise<RunPage | undefined> {
   const run = readRun(workspace, id);
   if (!run) return undefined;
@@ -64,6 +77,8 @@ export async function runPage(workspace: Workspace, id: string): Promise<RunPage
     ...lineOf(workspace, run),
     stages,
     trainings: models.map((model) => trainingOf(workspace, model)).reverse(),
+    monitor: await readMonitor(workspace, run),
+    by_episode: episodeCurvesOf(run),
     planned_generations: run.workflow === 'makto' ? run.config.generations : null,
     generations: await workspace.query('FROM generations WHERE run_id = $id', { id }),
     evaluations: Object.values(groupBy(metrics, ({ evaluated_at, batch_id }) => evaluated_at + batch_id)).reverse(),

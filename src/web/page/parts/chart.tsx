@@ -5,6 +5,9 @@ export type Plot = typeof PlotModule;
 
 const HEIGHT = 200;
 
+/** For an axis that counts. */
+export const WHOLE_TICKS = { tickFormat: (tick: number) => (Number.isInteger(tick) ? tick : ''), tickSize: 0 };
+
 /** The chart library is large, so it loads only for a page that draws with it. */
 export function Chart({ title, draw }: { title: string; draw(plot: Plot): PlotModule.PlotOptions }): ReactNode {
   const holder = useRef<HTMLDivElement>(null);

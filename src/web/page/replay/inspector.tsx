@@ -17,7 +17,11 @@ const PROMPT_TITLES: Record<Turn['prompt_source'], string> = {
   recorded: 'Prompt, as recorded',
   rendered: 'Prompt, rendered afresh since none was recorded',
 };
-const FALLBACKS = { unusable: 'No answer could be used', filtered: 'A content filter blocked the answer' };
+const FALLBACKS = {
+  unusable: 'No answer could be used, so a random move was played.',
+  filtered: 'A content filter blocked the answer, so a random move was played.',
+  truncated: 'The conversation had used up its tokens or its time, so it ended here.',
+};
 
 const Section = ({ title, children }: { title: string; children: ReactNode }): ReactNode => (
   <section aria-label={title}>
@@ -112,9 +116,7 @@ export function Inspector(props: Props): ReactNode {
         <p className="about" title={turn.model ?? undefined}>
           {usage.filter(Boolean).join(' · ')}
         </p>
-        {turn.fallback_reason && (
-          <p className="problem">{FALLBACKS[turn.fallback_reason]}, so a random move was played.</p>
-        )}
+        {turn.fallback_reason && <p className="problem">{FALLBACKS[turn.fallback_reason]}</p>}
       </header>
       {hindsight && <Labels {...props} />}
       {hindsight && verdicts.length > 0 && (

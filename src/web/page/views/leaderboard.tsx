@@ -8,7 +8,7 @@ import type { Leaderboard } from '../../data/leaderboard.js';
 import { useApi } from '../api.js';
 import { Interval } from '../parts/bars.js';
 import { Card } from '../parts/card.js';
-import { Chart } from '../parts/chart.js';
+import { Chart, WHOLE_TICKS } from '../parts/chart.js';
 import { Empty } from '../parts/empty.js';
 import { Filter, useFilter } from '../parts/filters.js';
 import { GenerationsGrid } from '../parts/generations.js';
@@ -144,8 +144,7 @@ function League({
           draw={(plot) => ({
             x: {
               label: 'generation',
-              tickFormat: (tick) => (Number.isInteger(tick) ? tick : ''),
-              tickSize: 0,
+              ...WHOLE_TICKS,
               inset: 24,
             },
             y: { label: null, grid: true, nice: true, ticks: 5 },
@@ -185,6 +184,9 @@ export function LeaderboardView(): ReactNode {
   return (
     <>
       <Heading title="Leaderboard">
+        {answer.data && answer.data.games.length > 1 && (
+          <Filter name="game" any={answer.data.games[0] as string} options={answer.data.games.slice(1)} />
+        )}
         <Filter name="board" any="All boards" options={answer.data?.boards} />
         <Filter name="anchor" any="From the mean" options={answer.data?.ratings.agents.map(({ agent }) => agent)} />
       </Heading>

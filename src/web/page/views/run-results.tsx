@@ -1,11 +1,12 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import { verdictOn } from '../../../evaluation/verdict.js';
 import { between, percent, points } from '../../../figures.js';
 import type { Row } from '../../../store/tables.js';
 import type { Training } from '../../data/curves.js';
 import { Interval } from '../parts/bars.js';
 import { Card } from '../parts/card.js';
-import { Chart } from '../parts/chart.js';
+import { Chart, WHOLE_TICKS } from '../parts/chart.js';
 import { Grid } from '../parts/grid.js';
 import { capitalised, spaced } from '../words.js';
 
@@ -46,7 +47,7 @@ export function TrainingCard({ model, dataset, held_out_loss, steps_per_point, c
             key={metric}
             title={CURVES[metric] ?? metric}
             draw={(plot) => ({
-              x: { label: 'step', tickFormat: (step) => (Number.isInteger(step) ? step : '') },
+              x: { label: 'step', ...WHOLE_TICKS },
               y: { label: null, grid: true, nice: true, ticks: 5 },
               marks: [
                 plot.line(points, {
@@ -67,13 +68,6 @@ export function TrainingCard({ model, dataset, held_out_loss, steps_per_point, c
 
 type Metric = Row<'evaluations'>;
 
-function verdictOn(metrics: Metric[]): string {
-  const wins = metrics.find(({ metric }) => metric === 'win_rate');
-  if (!wins) return 'On the ballots of human games.';
-  if ((wins.diff_low ?? 0) > 0) return 'The candidate wins more often.';
-  return (wins.diff_high ?? 0) < 0 ? 'The baseline wins more often.' : 'These games do not tell the two apart.';
-}
-
 function Difference({ value, baseline_value, diff_low, diff_high }: Metric): ReactNode {
   if (value === null || baseline_value === null || diff_low === null || diff_high === null) return null;
   return <Interval low={diff_low} value={value - baseline_value} high={diff_high} range={[-1, 1]} />;
@@ -90,7 +84,8 @@ export function EvaluationCard({ metrics }: { metrics: Metric[] }): ReactNode {
       }
       about={
         <>
-          {verdictOn(metrics)} <Link href={`/games?batch=${batch_id}`}>Read the games</Link>
+          {metrics.some(({ metric }) => metric === 'win_rate') ? verdictOn(metrics) : 'On the ballots of human games.'}{' '}
+          <Link href={`/games?batch=${batch_id}`}>Read the games</Link>
         </>
       }
     >

@@ -11,6 +11,8 @@ import { Heading } from '../parts/heading.js';
 import { Loaded, Problem } from '../parts/loaded.js';
 import { Status } from '../parts/status.js';
 import { when } from '../words.js';
+import { EpisodesCard } from './run-episodes.js';
+import { MonitorCards } from './run-monitor.js';
 import { EvaluationCard, TrainingCard } from './run-results.js';
 import { Stages } from './run-stages.js';
 
@@ -90,6 +92,10 @@ function Run({ run, refresh }: { run: RunPage; refresh(): Promise<unknown> }): R
           <GenerationsGrid generations={generations} />
         </Card>
       )}
+      {run.monitor && <MonitorCards {...run.monitor} />}
+      {run.by_episode.map((curves) => (
+        <EpisodesCard key={curves.batch} {...curves} />
+      ))}
       {run.evaluations.map((metrics) => (
         <EvaluationCard key={`${metrics[0]?.batch_id} ${metrics[0]?.evaluated_at}`} metrics={metrics} />
       ))}

@@ -1,0 +1,62 @@
+import { groupBy, uniq } from 'es-toolkit';
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { RunPage } from '../../data/runs.js';
+import { Card } from '../parts/card.js';
+import { Chart, WHOLE_TICKS } from '../parts/chart.js';
+
+const YARDSTICKS: Record<string, string> = { random: 'random play', sensible: 'the scripted ceiling' };
+const COLOURS = ['var(--accent)', 'var(--warn)', 'var(--village)'];
+
+export function EpisodesCard({ batch, candidate, curves }: RunPage['by_episode'][number]): ReactNode {
+  const models = uniq([candidate, ...curves.map(({ agent }) => agent)]).filter(
+    (agent) => agent === candidate || !(agent in YARDSTICKS),
+  );
+  const colourOf = (agent: string): string => COLOURS[models.indexOf(agent)] ?? 'var(--quiet)';
+  const about = (
+    <>
+      {models.map((agent) => (
+        <span key={agent} className="legend" style={{ borderColor: colourOf(agent) }}>
+          {agent}
+        </span>
+      ))}
+      With 95% intervals, between {Object.values(YARDSTICKS).join(' and ')} (dashes).{' '}
+      <Link href={`/games?batch=${batch}`}>Read the trajectories</Link>
+    </>
+  );
+  return (
+    <Card title="Success by episode" about={about}>
+      <div className="charts">
+        {Object.entries(groupBy(curves, ({ board }) => board)).map(([board, ofBoard]) => (
+          <Chart
+            key={board}
+            title={board}
+            draw={(plot) => ({
+              x: { label: 'episode', ...WHOLE_TICKS, inset: 16 },
+              y: { label: null, grid: true, domain: [0, 1], ticks: 5, tickFormat: '%' },
+              marks: ofBoard.flatMap(({ agent, episodes }) => {
+                const points = episodes.map((rate, index) => ({ ...rate, episode: index + 1, agent }));
+                const [place, colour] = [{ x: 'episode', y: 'value' }, colourOf(agent)];
+                return [
+                  plot.ruleX(points, {
+                    x: 'episode',
+                    y1: 'value_low',
+                    y2: 'value_high',
+                    stroke: colour,
+                    strokeWidth: 2,
+                  }),
+                  plot.line(points, {
+                    ...place,
+                    stroke: colour,
+                    strokeDasharray: models.includes(agent) ? undefined : '4 4',
+                  }),
+                  plot.dot(points, { ...place, fill: colour, title: 'agent' }),
+                ];
+              }),
+            })}
+          />
+        ))}
+      </div>
+    </Card>
+  );
+}

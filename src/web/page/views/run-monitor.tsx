@@ -1,0 +1,139 @@
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { Monitor } from '../../../online/monitor.js';
+import { Bar } from '../parts/bars.js';
+import { Card } from '../parts/card.js';
+import { Chart, WHOLE_TICKS } from '../parts/chart.js';
+import { Grid } from '../parts/grid.js';
+import { Problem } from '../parts/loaded.js';
+import { capitalised } from '../words.js';
+
+type Learner = Monitor['learners'][number];
+
+const CURVES = {
+  frac_reward_zero_std: 'Share of groups with no signal',
+  entropy: 'Entropy',
+  kl: 'KL from the starting model',
+};
+const AXES = { x: { label: 'update', ...WHOLE_TICKS }, y: { label: null, grid: true, nice: true, ticks: 5 } };
+const POINT = { x: 'update', y: 'value' };
+
+function Curves({ curves, by_chance }: Learner): ReactNode {
+  if (!curves.reward) return null;
+  return (
+    <div className="charts">
+      <Chart
+        title="Reward: training (line), validation (dots), random play (dashes)"
+        draw={(plot) => ({
+          ...AXES,
+          marks: [
+            plot.ruleY([by_chance], { stroke: 'var(--quiet)', strokeDasharray: '4 4' }),
+            plot.line(curves.reward, { ...POINT, stroke: 'var(--accent)', tip: 'x' }),
+            plot.dot(curves['val/reward'] ?? [], { ...POINT, fill: 'var(--warn)', r: 4 }),
+          ],
+        })}
+      />
+      {Object.entries(CURVES).map(
+        ([metric, title]) =>
+          curves[metric] && (
+            <Chart
+              key={metric}
+              title={title}
+              draw={(plot) => ({
+                ...AXES,
+                marks: [plot.line(curves[metric], { ...POINT, stroke: 'var(--accent)', tip: 'x' })],
+              })}
+            />
+          ),
+      )}
+    </div>
+  );
+}
+
+function Pool({
+  pool,
+  tasks,
+  group_size,
+}: {
+  pool: NonNullable<Learner['pool']>;
+  tasks: number;
+  group_size: number;
+}): ReactNode {
+  const counts = [
+    ['Episodes', pool.episodes, tasks * group_size, `${(pool.episodes / (pool.tasks.length || 1)).toFixed(1)} a task`],
+    ['Complete groups', pool.complete_tasks, tasks, 'start the update'],
+    ['Groups with signal', pool.tasks_with_signal, tasks, `${pool.complete_tasks - pool.tasks_with_signal} have none`],
+  ] as const;
+  return (
+    <>
+      <div className="figures pool">
+        {counts.map(([name, done, wanted, note]) => (
+          <div key={name} className="figure">
+            <span className="quiet">{name}</span>
+            <strong>
+              {done} of {wanted}
+            </strong>
+            <span className="quiet">{note}</span>
+            <Bar share={done / wanted} />
+          </div>
+        ))}
+      </div>
+      <details>
+        <summary>Reward by task</summary>
+        <Grid
+          rows={pool.tasks}
+          keyOf={({ task_id }) => task_id}
+          columns={[
+            { name: 'Task', cell: ({ task_id }) => task_id },
+            { name: 'Episodes', cell: ({ episodes }) => episodes, look: 'number' },
+            { name: 'Mean ± sd', cell: ({ mean, sd }) => `${mean.toFixed(2)} ± ${sd.toFixed(2)}`, look: 'number' },
+            {
+              name: 'First games',
+              cell: ({ games }) =>
+                games.map((game) => (
+                  <Link key={game} className="id" href={`/games/${game}`}>
+                    {game.slice(0, 8)}{' '}
+                  </Link>
+                )),
+              look: 'minor wide',
+            },
+          ]}
+        />
+      </details>
+    </>
+  );
+}
+
+export function MonitorCards({
+  state,
+  update,
+  updates,
+  weights,
+  running,
+  hindrance,
+  learners,
+  tasks,
+  group_size,
+}: Monitor): ReactNode {
+  const about =
+    state === 'finished'
+      ? `Finished after ${updates} updates.`
+      : `${capitalised(state)}. Update ${update} of ${updates}; the server has weights ${weights}; ${running} episodes are running.`;
+  return learners.map((learner) => (
+    <Card
+      key={learner.model}
+      title={
+        <>
+          The {learner.side}: <code>{learner.model}</code>
+        </>
+      }
+      about={about}
+    >
+      {[hindrance ?? [], learner.diagnoses].flat().map((trouble) => (
+        <Problem key={trouble}>{trouble}</Problem>
+      ))}
+      <Curves {...learner} />
+      {learner.pool && <Pool pool={learner.pool} tasks={tasks} group_size={group_size} />}
+    </Card>
+  ));
+}

@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest';
+import { checkGame } from '../../src/games/conformance.js';
+import { PUZZLES } from '../../src/games/puzzles/games/index.js';
+import { puzzles } from '../../src/games/puzzles/index.js';
+import { spy } from '../../src/games/spy/index.js';
+import { werewolf } from '../../src/games/werewolf/index.js';
+import { MAZE, settingsFor, task } from '../support/puzzles.js';
+
+const REQUIRED = { maze: MAZE, rps: { min_dom: 0.4 }, rockpaperscissors: { min_dom: 0.4 } };
+const PRESETS = PUZZLES.flatMap(({ presets }) => Object.keys(presets));
+
+test.each([{}, { language: 'en', style: 'terse' }])('Werewolf conforms with %j', (settings) =>
+  checkGame(werewolf, settings, 6),
+);
+
+test.each([{}, { rules: 'strict' }, { style: 'terse' }, { rules: 'strict', style: 'terse' }])(
+  'Who is the Spy conforms with %j',
+  (settings) => checkGame(spy, settings, 9),
+);
+
+test.each(PRESETS)('%s conforms', (id) => checkGame(puzzles, settingsFor(task(id, 6, 14, REQUIRED[id])), 6));
+
+test.each([{ mode: 'single' }, { enable_reflection: true }, { style: 'terse' }])('puzzles conform with %j', (more) =>
+  checkGame(puzzles, settingsFor(task('frozenlake', 5, 12, { is_slippery: true }), more), 6),
+);
+
+test.each([
+  ['unseeded chance', (options) => spy.start(options, Math.floor(Math.random() * 1e9)), /the same game/],
+  [
+    'a wrong side',
+    (options, seed) => Object.assign(spy.start(options, seed), { seats: [{ seat: 1, side: 'wolves' }] }),
+    /sides does not list/,
+  ],
+  [
+    'an answer that cannot be read back',
+    (options, seed) => {
+      const match = spy.start(options, seed);
+      match.pending[0].write = () => '';
+      return match;
+    },
+    /parse must read what write wrote/,
+  ],
+])('the check finds %s', (_fault, start, message) => expect(() => checkGame({ ...spy, start })).toThrow(message));
