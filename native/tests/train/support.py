@@ -31,6 +31,7 @@ from makto_native.train.run import run
 from makto_native.train.tree import Sequence
 
 CPU = Cluster(torch.device("cpu"))
+TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2, "-m", "makto_native.train")
 VOCABULARY = 264
 CHATML = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
@@ -153,11 +154,15 @@ def write_records(path, records, schema=SCHEMA):
     return path
 
 
-def plain_score(model, sequence):
-    """A reply's log-probability by the model's own forward pass over that one row."""
+def token_scores(model, sequence, temperature=1):
+    """Each reply token's log-probability by the model's own forward pass over that one row."""
     ids = torch.tensor([*sequence.prompt, *sequence.reply])
-    scores = model(input_ids=ids[None], use_cache=False).logits[0, :-1].log_softmax(-1)
-    return scores.gather(1, ids[1:, None])[-len(sequence.reply) :].double().sum()
+    scores = (model(input_ids=ids[None], use_cache=False).logits[0, :-1] / temperature).log_softmax(-1)
+    return scores.gather(1, ids[1:, None])[-len(sequence.reply) :, 0]
+
+
+def plain_score(model, sequence):
+    return token_scores(model, sequence).double().sum()
 
 
 def plain_scores(model, objective):

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from .support import (
+    TORCHRUN,
     assert_same_tensors,
     byte_tokenizer,
     game_records,
@@ -17,7 +18,6 @@ from .support import (
     weights_of,
 )
 
-TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2, "-m", "makto_native.train")
 # The last step of each epoch holds one row, which leaves a process idle.
 SETTINGS = {
     "train": game_records(5, 5),
