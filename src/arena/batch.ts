@@ -117,7 +117,8 @@ async function playFixture(
 }
 
 export function warnOfOtherWording({ config, report }: StageContext, entrants: Entrant[]): void {
-  const { wording } = gameOf(config.game).describe(setupFor(config, 'battle', 0).options);
+  // Every game has tasks to test on, though a task file may have none to train on.
+  const { wording } = gameOf(config.game).describe(setupFor(config, 'evaluation', 0).options);
   for (const { name, model } of entrants) {
     if (model?.wordings?.length && !model.wordings.includes(wording)) {
       report.warn(

@@ -90,10 +90,14 @@ describe('the manual', () => {
       : [];
 
   test('names every setting', () => {
-    const manual = ['configuration', 'training']
+    const manual = ['configuration', 'training', 'online', 'spy', 'puzzles']
       .map((page) => readFileSync(packagePath(`docs/${page}.md`), 'utf8'))
       .join();
-    expect(keysOf(loadConfig({})).filter((key) => !new RegExp(`[\`.]${key}[\`.]`).test(manual))).toEqual([]);
+    const configs = [{}, 'spy-quickstart', 'explorer-eval'].map((config) => loadConfig(config));
+    const keys = configs.flatMap(({ game: { tasks, ...game }, grpo, ...rest }) =>
+      keysOf({ ...rest, game, grpo: { ...grpo, learners: null } }),
+    );
+    expect(keys.filter((key) => !new RegExp(`[\`.]${key}[\`.]`).test(manual))).toEqual([]);
   });
 });
 

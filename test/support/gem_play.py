@@ -21,10 +21,11 @@ def start(module, name, parameters, secret):
     if isinstance(secret, str):
         nltk.words.words.return_value = [secret.lower()]
     source = importlib.import_module(f"gem.envs.game_env.{module}")
-    if module == "minesweeper":  # It draws a row and a column for each mine.
-        places = iter(part for cell in secret for part in divmod(cell, parameters["cols"]))
-        source.random = MagicMock(randint=lambda *_: next(places))
+    if module == "minesweeper":
+        source.random = MagicMock(**{"randint.return_value": 0})
     env = getattr(source, name)(**parameters, max_turns=999)
+    if module == "minesweeper":  # It draws a row and a column for each mine.
+        source.random.randint.side_effect = [part for cell in secret for part in divmod(cell, env.cols)]
     env.game_number = env.game_code = secret
     return env
 

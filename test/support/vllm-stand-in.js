@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // Follows the documented command line and routes of `vllm serve`, and logs what it is asked.
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
@@ -18,20 +18,47 @@ const { positionals, values } = parseArgs({
     'tensor-parallel-size': text,
     module: { type: 'string', short: 'm' },
     'enable-prefix-caching': { type: 'boolean' },
+    'enable-lora': { type: 'boolean' },
+    'max-lora-rank': text,
+    'logprobs-mode': text,
+    'structured-outputs-config': text,
   },
 });
 const name = values['served-model-name'];
-appendFileSync(
-  process.env.VLLM_STARTS,
-  `${JSON.stringify({ positionals, values, gpus: process.env.CUDA_VISIBLE_DEVICES, pid: process.pid })}\n`,
-);
+const log = (entry) => appendFileSync(process.env.VLLM_STARTS, `${JSON.stringify(entry)}\n`);
+log({ positionals, values, gpus: process.env.CUDA_VISIBLE_DEVICES, pid: process.pid });
 if (values['max-model-len'] === '1') throw new Error('The model does not fit');
+
+const served = new Set([name]);
+const ADAPTER_ROUTES = {
+  '/v1/load_lora_adapter'({ lora_name, lora_path }) {
+    log({ loaded: lora_name });
+    return existsSync(`${lora_path}/adapter_config.json`) && served.add(lora_name);
+  },
+  '/v1/unload_lora_adapter'({ lora_name }) {
+    log({ unloaded: lora_name });
+    return served.delete(lora_name);
+  },
+};
+
+/** Free text, with made-up tokens. A rollout that is cut to a nucleus would bias the gradient. */
+const mumble = ({ seed, return_token_ids, top_p }) =>
+  return_token_ids && top_p
+    ? {}
+    : {
+        prompt_token_ids: [5, 6],
+        choices: [{ message: { content: 'hm' }, token_ids: [seed % 200], logprobs: { content: [{ logprob: -6 }] } }],
+      };
 
 let answered = 0;
 const server = createServer(async (request, response) => {
   if (request.url === '/health') return response.end();
   const body = await json(request);
-  if (body.model !== name) return response.writeHead(404).end();
+  const change = values['enable-lora'] && process.env.VLLM_ALLOW_RUNTIME_LORA_UPDATING && ADAPTER_ROUTES[request.url];
+  if (change) return response.writeHead(change(body) ? 200 : 400).end();
+  if (!served.has(body.model)) return response.writeHead(404).end();
+  response.setHeader('content-type', 'application/json');
+  if (!body.response_format) return response.end(JSON.stringify(mumble(body)));
   if (++answered > Number(process.env.VLLM_CRASH_AFTER)) process.exit(1);
   const fields = Object.entries(body.response_format.json_schema.schema.properties);
   // An SFT model turns on its own side and a KTO model on its rivals, so that there is a gap for a promotion to find.
@@ -44,7 +71,6 @@ const server = createServer(async (request, response) => {
     return among[body.seed % among.length];
   };
   const answer = Object.fromEntries(fields.map(([key, field]) => [key, field.enum ? choose(field.enum) : 'text']));
-  response.setHeader('content-type', 'application/json');
   response.end(
     JSON.stringify({
       model: `${name}${process.env.VLLM_SIGNS ? `:${values.port}` : ''}`,
