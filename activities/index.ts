@@ -41,7 +41,7 @@ export function createActivities(workspace: Workspace) {
         return run;
       }),
     closeRun: async (id: string, outcome: RunOutcome) => recordOutcome(workspace, id, outcome),
-    preflight: (run: Run) => runStage(workspace, run, 'preflight', () => preflight(workspace, run)),
+    preflight: (run: Run) => runStage(workspace, run, 'preflight', (context) => preflight(context, run)),
 
     importGames: stage('import', importGames),
     /** Names the games that a filter matches now, so that later stages agree even if more are stored meanwhile. */

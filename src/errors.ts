@@ -21,3 +21,16 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 
 export const hasCode = (error: unknown, ...codes: string[]): boolean =>
   codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? '');
+
+export const isDiskFull = (error: unknown): boolean => hasCode(error, 'ENOSPC', 'EDQUOT');
+
+/** For a write that is not worth stopping work for. Returns whether it was made. */
+export function ifThereIsRoom(write: () => void): boolean {
+  try {
+    write();
+    return true;
+  } catch (error) {
+    if (isDiskFull(error)) return false;
+    throw error;
+  }
+}

@@ -1,8 +1,9 @@
 import { continueAsNew } from '@temporalio/workflow';
 import type { Succession } from '../src/evaluation/promotion.js';
 import type { Run } from '../src/runs/request.js';
+import { activities } from './activities.js';
 import { playAndJudge } from './practice.js';
-import { activities, withModels } from './run.js';
+import { withModels } from './run.js';
 
 /** A child of `makto`. Each generation is an execution of its own, so no history grows with their number. */
 export async function generations(run: Run): Promise<Succession> {

@@ -1,5 +1,6 @@
+import { activities } from './activities.js';
 import { gatherKtoRows } from './practice.js';
-import { activities, defineRun } from './run.js';
+import { defineRun } from './run.js';
 
 export { generations } from './generations.js';
 export { makto } from './pipeline.js';

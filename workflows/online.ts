@@ -1,6 +1,7 @@
 import { playable } from '../src/evaluation/matchups.js';
 import type { Run } from '../src/runs/request.js';
-import { activities, withModels } from './run.js';
+import { activities } from './activities.js';
+import { withModels } from './run.js';
 
 /** GRPO from a starting model, and then each learner against that model on held-out tasks, with one opponent for both. */
 export async function learnOnline(run: Run, start: string) {

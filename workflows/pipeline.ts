@@ -1,10 +1,11 @@
 import { executeChild, workflowInfo } from '@temporalio/workflow';
 import { playable } from '../src/evaluation/matchups.js';
 import type { Run } from '../src/runs/request.js';
+import { activities } from './activities.js';
 import { generations } from './generations.js';
 import { learnOnline } from './online.js';
 import { learnFromPlay } from './practice.js';
-import { activities, defineRun, withModels } from './run.js';
+import { defineRun, withModels } from './run.js';
 
 /** Multi-agent KTO or, if the config has that section, GRPO. Wherever the config's `use` names a stage's output, that stage is skipped. */
 export const makto = defineRun('makto', async (request) => {

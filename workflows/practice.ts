@@ -1,5 +1,5 @@
 import type { Run } from '../src/runs/request.js';
-import { activities } from './run.js';
+import { activities } from './activities.js';
 
 /** Trains the champion by KTO. Before any generation, that is the SFT model. */
 export async function learnFromPlay(run: Run) {

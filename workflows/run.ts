@@ -4,19 +4,11 @@ import {
   CancellationScope,
   ChildWorkflowFailure,
   isCancellation,
-  proxyActivities,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities } from '../activities/index.js';
 import type { RunOutcome } from '../src/runs/history.js';
 import type { Run, WorkflowName } from '../src/runs/request.js';
-
-// A stage may take days, so the heartbeat is what notices a dead worker. A retry repeats no paid call.
-export const activities = proxyActivities<Activities>({
-  startToCloseTimeout: '365 days',
-  heartbeatTimeout: '20 seconds',
-  retry: { maximumAttempts: 6, maximumInterval: '10 seconds' },
-});
+import { activities } from './activities.js';
 
 /** Makes a workflow that checks its input, and records in the workspace that it started and how it ended. */
 export function defineRun<Workflow extends WorkflowName, Result extends object>(

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import datasets
 import numpy as np
 import torch
 from peft import LoraConfig
@@ -14,7 +15,6 @@ from transformers import AttentionInterface, PreTrainedModel, PrinterCallback, T
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from trl import KTOConfig, KTOTrainer
 
-import datasets
 from makto_native.train.cluster import Cluster
 
 from .measure import Result, now, pass_flops, peak_memory, reset_memory

@@ -3,35 +3,30 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { median } from 'es-toolkit';
-import { execa } from 'execa';
 import type { Browser } from 'playwright-core';
 import { installChromium, launchChromium } from '../../scripts/chromium.js';
-import { packagePath } from '../../src/package.js';
 import { readRuns } from '../../src/runs/history.js';
 import { Workspace } from '../../src/store/workspace.js';
+import { makto, settings } from '../support/command.js';
 
 const SIZES = { small: 100, large: 10_000 };
 const OPENINGS = 5;
 const SETTLING_MS = 1000;
 
-const makto = (workspace: string, ...args: string[]) =>
-  execa(process.execPath, [packagePath('bin/makto.js'), ...args, '--workspace', workspace, '--json'], {
-    stderr: 'inherit',
-  });
-
 /** Most games are at mixed tables of six agents, which are the hardest to rate. */
 async function fill(workspace: string, games: number): Promise<void> {
   const scripts = { a: 'sensible', b: 'sensible', c: 'flawed', d: 'flawed', e: 'flawed' };
   const agents = Object.entries(scripts).map(([name, script]) => [name, { type: 'scripted', script }]);
-  const settings = [
-    `agents=${JSON.stringify(Object.fromEntries(agents))}`,
-    'game={board: 9p_seer_witch_guard, language: zh}',
-    'battle.seating={pool: {a: 1, b: 1, c: 1, d: 1, e: 1, random: 1}}',
-  ].flatMap((setting) => ['--set', setting]);
-  await makto(workspace, 'battle', 'smoke', ...settings, '--games', String(0.8 * games));
-  await makto(workspace, 'eval', 'a', 'c', ...settings, '--pairs', String(0.1 * games));
-  await makto(workspace, 'dataset', 'kto');
+  const table = settings({
+    agents: Object.fromEntries(agents),
+    game: { board: '9p_seer_witch_guard', language: 'zh' },
+    'battle.seating': { pool: { a: 1, b: 1, c: 1, d: 1, e: 1, random: 1 } },
+  });
+  await makto(workspace, ['battle', 'smoke', ...table, '--games', 0.8 * games]);
+  await makto(workspace, ['eval', 'a', 'c', ...table, '--pairs', 0.1 * games]);
+  await makto(workspace, ['dataset', 'kto']);
 }
 
 /** A view's address, and something that is on the page only once it has opened. */
@@ -79,8 +74,8 @@ async function timeOpening(browser: Browser, url: string, [path, ready]: View): 
 
 async function serve(folder: string) {
   const views = await viewsOf(Workspace.open(folder));
-  const server = makto(folder, 'ui', '--port', '0');
-  const { url } = JSON.parse((await once(server.stdout, 'data'))[0]);
+  const server = makto(folder, ['ui', '--port', 0]);
+  const { url } = JSON.parse((await once(server.stdout as Readable, 'data'))[0]);
   return { url: url as string, views, stop: () => server.kill('SIGINT') };
 }
 

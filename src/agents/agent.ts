@@ -48,7 +48,7 @@ export type Reply = Answer | { status: 'filtered'; usage: Usage } | Overflow;
 export interface Agent {
   readonly name: string;
   /** Whether an answer costs enough to be journalled. Free answers are simply computed again. */
-  readonly costly: boolean;
+  readonly costly?: boolean;
   answer(decision: Decision, request: Request): Promise<Reply>;
   /** Called whenever the game has moved on, for an agent that follows it between its turns. */
   watch?(): void;
@@ -61,7 +61,7 @@ export const modelAgent = (name: string, endpoint: Endpoint): Agent => ({
 });
 
 /** Plays one of the game's scripts or, with none, at random. */
-export const scriptedAgent = (name: string, script: string | undefined): Agent => ({
+export const scriptedAgent = (name: string, script?: string): Agent => ({
   name,
   costly: false,
   answer: async (decision, { seed }) => {

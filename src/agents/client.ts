@@ -4,6 +4,8 @@ import { RunStopped } from '../errors.js';
 import { jsonObjectIn } from '../games/json-answer.js';
 import type { RemoteSpec } from './spec.js';
 
+export const RESPONSE_MEGABYTES = 16;
+
 /** Older versions of vLLM send an error's fields without the `error` around them, and the SDK would drop those. */
 async function fetchWithErrorEnvelope(...request: Parameters<typeof fetch>): Promise<Response> {
   const response = await fetch(...request);
@@ -20,7 +22,9 @@ const TRANSPORT = {
   timeout: 2 ** 31 - 1,
   logLevel: 'off',
   fetch: fetchWithErrorEnvelope,
-  fetchOptions: { dispatcher: new Agent({ headersTimeout: 0, bodyTimeout: 0 }) },
+  fetchOptions: {
+    dispatcher: new Agent({ headersTimeout: 0, bodyTimeout: 0, maxResponseSize: RESPONSE_MEGABYTES * 2 ** 20 }),
+  },
 } as unknown as Pick<ClientOptions, 'maxRetries' | 'timeout' | 'logLevel' | 'fetch' | 'fetchOptions'>;
 
 /** Keys are read here, in the worker, and so never reach a config, the workspace or workflow history. */

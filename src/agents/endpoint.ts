@@ -1,9 +1,10 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type OpenAI from 'openai';
 import { InputError, RunStopped } from '../errors.js';
 import type { JsonSchema } from '../games/game.js';
-import type { Cost } from '../runs/budget.js';
-import type { StageContext } from '../runs/context.js';
+import type { Budget, Cost } from '../runs/budget.js';
+import type { Reporter } from '../runs/log.js';
 import type { Reply, Request, Usage } from './agent.js';
 import { clientFor } from './client.js';
 import { completion, replyOf, sampleOf } from './completion.js';
@@ -13,6 +14,21 @@ import { Throttle } from './throttle.js';
 
 type Body = OpenAI.ChatCompletionCreateParamsNonStreaming;
 type Sent = { cost: Cost } & ({ reply: Reply } | { failure: Failure });
+
+export interface Caller {
+  budget: Pick<Budget, 'spend'>;
+  report: Pick<Reporter, 'warn'>;
+  /** Aborts calls in flight. */
+  signal: AbortSignal;
+}
+
+/** For calls outside any run: no budget, and warnings on the console. */
+export const OUTSIDE_A_RUN: Caller = {
+  budget: { spend: (_atMost, call) => call() },
+  report: { warn: (message) => console.warn(message) },
+  signal: new AbortController().signal,
+};
+setMaxListeners(0, OUTSIDE_A_RUN.signal);
 
 const BACKOFF_MS = { first: 500, most: 30_000 };
 /** Reasoning models refuse these; a request is still meaningful without them. */
@@ -43,7 +59,7 @@ export class Endpoint {
   constructor(
     private readonly name: string,
     private readonly spec: RemoteSpec,
-    private readonly context: Pick<StageContext, 'budget' | 'report' | 'signal'>,
+    private readonly context: Caller,
     /** For a model in training: the number of its weights, with which every call's tokens are recorded. */
     private readonly recordedAs?: number,
   ) {

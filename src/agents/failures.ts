@@ -1,5 +1,6 @@
 import { APIError } from 'openai';
-import { messageOf } from '../errors.js';
+import { hasCode, messageOf } from '../errors.js';
+import { RESPONSE_MEGABYTES } from './client.js';
 
 /** What a failed call means. `unbilled` failures were refused before any token was produced. */
 export type Failure = { unbilled: boolean } & (
@@ -26,6 +27,8 @@ export function classifyFailure(error: unknown): Failure {
   if (!(error instanceof APIError) || error.status === undefined) {
     let root = error;
     while (root instanceof Error && root.cause) root = root.cause;
+    if (hasCode(root, 'UND_ERR_RES_EXCEEDED_MAX_SIZE'))
+      return { kind: 'refused', cause: `its reply is over the limit of ${RESPONSE_MEGABYTES} MB.`, unbilled: false };
     const cause = messageOf(root) || String((root as NodeJS.ErrnoException).code);
     return { kind: 'outage', cause, retryAfterMs: undefined, unbilled: cause.includes('ECONNREFUSED') };
   }

@@ -87,7 +87,7 @@ async function playMissing(
         if (!tools.halt.aborted) progress(++done, ids.length);
       }
     },
-    store: (records, scratch) => storeGames(workspace, records, scratch),
+    store: (records) => storeGames(workspace, records),
   });
 
   if (failures.size === ids.length) throw new InputError(`Every game failed. The first: ${[...failures.values()][0]}`);

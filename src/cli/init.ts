@@ -1,12 +1,26 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { BUILT_IN_GAMES } from '../config/games.js';
+import { configJsonSchema } from '../config/json-schema.js';
 import { InputError } from '../errors.js';
 import { intoNewFolder } from '../formats/new-folder.js';
 import { packagePath } from '../package.js';
+import { writeJson } from '../store/json.js';
 import { type Options, print } from './options.js';
 
 const TAKEN = BUILT_IN_GAMES.map(({ name }) => name);
+
+export function initConfig(options: Options & { out?: string }): void {
+  const out = resolve(options.out ?? '.');
+  const files = ['makto.yaml', 'makto.schema.json'] as const;
+  const config = join(out, files[0]);
+  if (existsSync(config))
+    throw new InputError(`${config} is there already: move it, or name another folder with --out`);
+  mkdirSync(out, { recursive: true });
+  copyFileSync(packagePath('templates', files[0]), config);
+  writeJson(join(out, files[1]), configJsonSchema());
+  print(options, { out, files }, () => `Wrote ${files.join(' and ')} to ${out}. Next: makto run ${files[0]}`);
+}
 
 /** Writes the example game under a user's name for it. Its package depends on this copy of makto, for the types and the test. */
 export async function initGame(name: string, options: Options & { out?: string }): Promise<void> {

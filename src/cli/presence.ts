@@ -2,8 +2,9 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { check, lock } from 'proper-lockfile';
 import { hasCode } from '../errors.js';
-import { temporalAnswers } from '../runtime/temporal-server.js';
-import { readJson, type Workspace, writeJson } from '../store/workspace.js';
+import { configuredTemporal, TASK_QUEUE, type TemporalAddress, troubleWith } from '../runtime/temporal-client.js';
+import { readJson, writeJson } from '../store/json.js';
+import type { Workspace } from '../store/workspace.js';
 
 /** A lock is kept fresh by its holder, so one left by a killed process lapses within seconds. */
 const LEASE = { realpath: false, stale: 5000, update: 1000, onCompromised: () => {} };
@@ -19,12 +20,14 @@ export async function hold(path: string): Promise<AsyncDisposable | undefined> {
   }
 }
 
-/** Tells commands on this workspace that a worker serves it, and through which server. */
-export async function announceWorker(workspace: Workspace, address: string): Promise<AsyncDisposable> {
+type Presence = TemporalAddress & { task_queue: string };
+
+/** Tells commands on this workspace that a worker serves it, and through which server and queue. */
+export async function announceWorker(workspace: Workspace, presence: Presence): Promise<AsyncDisposable> {
   mkdirSync(workspace.path('workers'), { recursive: true });
   const file = workspace.path('workers', `${hostname()}-${process.pid}.json`);
   const lease = await hold(file);
-  writeJson(file, { address });
+  writeJson(file, presence);
   return {
     async [Symbol.asyncDispose]() {
       rmSync(file, { force: true });
@@ -33,12 +36,15 @@ export async function announceWorker(workspace: Workspace, address: string): Pro
   };
 }
 
-/** The server of a worker that serves this workspace now, if one does. */
-export async function findWorker(workspace: Workspace): Promise<string | undefined> {
+/** The server of a worker that serves a queue for this workspace now, if one does. */
+export async function findWorker(workspace: Workspace, queue = TASK_QUEUE): Promise<TemporalAddress | undefined> {
   const names = existsSync(workspace.path('workers')) ? readdirSync(workspace.path('workers')) : [];
   for (const file of names.filter((name) => name.endsWith('.json')).map((name) => workspace.path('workers', name))) {
-    const { address } = readJson<{ address: string }>(file) ?? {};
-    if (address && (await check(file, LEASE)) && (await temporalAnswers(address))) return address;
+    const worker = readJson<Presence>(file);
+    if (worker?.task_queue !== queue || !(await check(file, LEASE))) continue;
+    // Machines may know one server by different names.
+    const server = configuredTemporal() ?? worker;
+    if (!(await troubleWith(server))) return server;
   }
   return undefined;
 }

@@ -1,6 +1,5 @@
 import {
-  Client,
-  Connection,
+  type Client,
   ScheduleAlreadyRunning,
   type ScheduleDescription,
   ScheduleNotFoundError,
@@ -13,8 +12,9 @@ import { agentsIn } from '../arena/seating.js';
 import { InputError, messageOf, RunStopped } from '../errors.js';
 import { checkPipeline } from '../runs/preflight.js';
 import { FRESH_SEED, newRunId, parseRequest, type Run, type WorkflowName } from '../runs/request.js';
+import { configuredTemporal, TASK_QUEUE, type TemporalAddress, temporalClient } from '../runtime/temporal-client.js';
+import { temporalServer } from '../runtime/temporal-server.js';
 import { Workspace } from '../store/workspace.js';
-import { TASK_QUEUE, temporalServer } from './execute.js';
 import { type Options, print } from './options.js';
 import { findWorker, hold } from './presence.js';
 import { say } from './progress.js';
@@ -32,14 +32,14 @@ async function withSchedules<Result>(
 ): Promise<Result> {
   const workspace = Workspace.create(options.workspace);
   const shared = await findWorker(workspace);
-  const embedded = !shared && !process.env.TEMPORAL_ADDRESS;
+  const embedded = !shared && !configuredTemporal();
   await using lease = embedded ? await hold(workspace.path('tmp', 'temporal')) : undefined;
   if (embedded && !lease)
     throw new RunStopped(`The Temporal server of ${workspace.root} is starting or busy: try again.`);
-  await using server = shared ? undefined : await temporalServer(workspace.path('temporal'));
-  const connection = await Connection.connect({ address: shared ?? server?.address });
+  await using server = shared ? undefined : await temporalServer(workspace.path('temporal'), { note: say });
+  await using client = await temporalClient((shared ?? server) as TemporalAddress);
   try {
-    return await use(new Client({ connection }).schedule, shared !== undefined);
+    return await use(client.schedule, shared !== undefined);
   } catch (error) {
     if (error instanceof ScheduleNotFoundError)
       throw new InputError(`There is no schedule "${id}": makto schedule list shows them`);
@@ -49,8 +49,6 @@ async function withSchedules<Result>(
     if (error instanceof ServiceError || error instanceof TypeError)
       throw new InputError(`Temporal refused: ${messageOf(error.cause ?? error).replace(/^\d+ [A-Z_]+: /, '')}`);
     throw error;
-  } finally {
-    await connection.close();
   }
 }
 

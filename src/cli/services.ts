@@ -7,31 +7,32 @@ import { serveModels } from '../models/serve.js';
 import { Budget } from '../runs/budget.js';
 import { ledgerFile, logFile } from '../runs/history.js';
 import { Reporter } from '../runs/log.js';
+import { configuredTemporal } from '../runtime/temporal-client.js';
+import { temporalServer } from '../runtime/temporal-server.js';
 import { Workspace } from '../store/workspace.js';
-import { TASK_QUEUE, temporalServer } from './execute.js';
 import { interruption } from './interrupt.js';
 import { type Options, print } from './options.js';
 import { announceWorker, hold } from './presence.js';
-import { followLog } from './progress.js';
+import { followLog, say } from './progress.js';
 import { withWorker } from './worker.js';
 
-export async function runWorker(options: Options & { port: number }): Promise<void> {
+export async function runWorker(options: Options & { port: number; taskQueue: string }): Promise<void> {
   const workspace = Workspace.create(options.workspace);
   const { happened } = interruption();
-  const embedded = !process.env.TEMPORAL_ADDRESS;
+  const embedded = !configuredTemporal();
   await using lease = embedded ? await hold(workspace.path('tmp', 'temporal')) : undefined;
   if (embedded && !lease)
     throw new RunStopped(
       `${workspace.root} already has a worker. For several, share a server through TEMPORAL_ADDRESS.`,
     );
-  await using server = await temporalServer(workspace.path('temporal'), options.port);
-  await withWorker(workspace, server.address, TASK_QUEUE, async () => {
-    await using _presence = await announceWorker(workspace, server.address);
-    const about = { address: server.address, task_queue: TASK_QUEUE, workspace: workspace.root };
+  await using server = await temporalServer(workspace.path('temporal'), { note: say }, options.port);
+  const about = { address: server.address, namespace: server.namespace, task_queue: options.taskQueue };
+  await withWorker(workspace, server, about.task_queue, async () => {
+    await using _presence = await announceWorker(workspace, about);
     print(
       options,
-      about,
-      () => `Worker ready for ${about.workspace}: task queue ${TASK_QUEUE} at ${about.address}. Ctrl-C stops it.`,
+      { ...about, workspace: workspace.root },
+      () => `Worker ready for ${workspace.root}: task queue ${about.task_queue} at ${about.address}. Ctrl-C stops it.`,
     );
     await happened;
   });

@@ -1,6 +1,7 @@
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../../activities/index.js';
 import { packagePath } from '../package.js';
+import { connectionTo, type TemporalAddress } from '../runtime/temporal-client.js';
 import type { Workspace } from '../store/workspace.js';
 
 let installed = false;
@@ -8,7 +9,7 @@ let installed = false;
 /** Runs a worker for as long as `during` takes. Its activities are then cancelled, and their children stopped. */
 export async function withWorker<Result>(
   workspace: Workspace,
-  address: string,
+  server: TemporalAddress,
   taskQueue: string,
   during: () => Promise<Result>,
 ): Promise<Result> {
@@ -21,10 +22,11 @@ export async function withWorker<Result>(
     });
     installed = true;
   }
-  const connection = await NativeConnection.connect({ address });
+  const connection = await NativeConnection.connect(connectionTo(server));
   try {
     const worker = await Worker.create({
       connection,
+      namespace: server.namespace,
       taskQueue,
       workflowBundle: { codePath: packagePath('dist/workflow-bundle.js') },
       activities: createActivities(workspace),

@@ -11,6 +11,11 @@ import { gameSection } from './games.js';
 
 const name = z.string().min(1);
 const paths = z.array(name).default([]);
+const queue = z
+  .string()
+  .regex(/^\w[\w.-]{0,99}$/, 'expected the name of a task queue')
+  .nullable()
+  .default(null);
 const games = z.int().min(1).max(100_000);
 const concurrency = z.int().min(1).max(4096).default(16);
 const heldOut = (share: number) =>
@@ -34,6 +39,7 @@ export const configFields = z.strictObject({
   agents: section(z.record(name, agentSpec)),
   sampling: section(samplingSettings),
   serving: section(servingSettings),
+  task_queues: section(z.strictObject({ training: queue, serving: queue })),
   records: paths,
   demonstrations: z.strictObject({ agent: name, games, concurrency }).nullable().default(null),
   sft_dataset: section(

@@ -1,4 +1,4 @@
-import { sum, sumBy } from 'es-toolkit';
+import { memoize, sum, sumBy } from 'es-toolkit';
 import { z } from 'zod';
 import { InputError } from '../errors.js';
 import type { Random } from '../games/random.js';
@@ -42,19 +42,25 @@ export const balanceSettings = z.union(
   'expected none, original, or target shares',
 );
 
-/** How many copies of each row to train on. */
+const nameOfSort = (row: Sortable): string =>
+  Object.values(DIMENSIONS)
+    .map((of) => of(row))
+    .join();
+
+/** How many copies of each row to train on. There may be millions, so like rows should be one and the same object. */
 export function resample(rows: Sortable[], balance: z.infer<typeof balanceSettings>, random: Random): number[] {
   if (balance === 'none') return rows.map(() => 1);
-  const expected = balance === 'original' ? rows.map(originalMultiplier) : fitShares(rows, balance);
+  const sortOf = memoize(nameOfSort);
+  const expected = balance === 'original' ? rows.map(originalMultiplier) : fitShares(rows, sortOf, balance);
   // Systematic sampling within like rows: each gets its expected copies rounded up or down, and totals hardly vary.
-  const sort = (index: number): string =>
-    Object.values(DIMENSIONS)
-      .map((of) => of(rows[index] as Sortable))
-      .join();
-  const order = random.shuffled([...rows.keys()]).map((index) => ({ index, sort: sort(index) }));
+  const sorts = [...new Set(rows.map(sortOf))].sort();
+  const places = new Map(sorts.map((sort, place) => [sort, place]));
+  const sortPlace = Uint32Array.from(rows, (row) => places.get(sortOf(row)) as number);
+  const rank = Float64Array.from(rows, () => random.fraction());
+  const before = (list: ArrayLike<number>, a: number, b: number): number => (list[a] as number) - (list[b] as number);
   const copies = rows.map(() => 0);
   let position = random.fraction();
-  for (const { index } of order.sort((a, b) => Number(a.sort > b.sort) - Number(a.sort < b.sort))) {
+  for (const index of Uint32Array.from(rows.keys()).sort((a, b) => before(sortPlace, a, b) || before(rank, a, b))) {
     const start = Math.floor(position);
     position += expected[index] as number;
     copies[index] = Math.floor(position) - start;
@@ -67,9 +73,16 @@ const TOLERANCE = 1e-4;
 /** Iterative proportional fitting. The values that a dimension does not name share what is left. */
 function fitShares(
   rows: Sortable[],
+  sortOf: (row: Sortable) => string,
   { rows: total = rows.length, ...targets }: z.infer<typeof targetShares>,
 ): number[] {
-  const weighted = rows.map((row) => ({ row, weight: total / rows.length }));
+  const sorts = new Map<string, { row: Sortable; count: number; weight: number }>();
+  for (const row of rows) {
+    const sort = sorts.get(sortOf(row)) ?? { row, count: 0, weight: total / rows.length };
+    sorts.set(sortOf(row), sort);
+    sort.count++;
+  }
+  const weighted = [...sorts.values()];
   const strata = (Object.keys(targets) as Dimension[]).flatMap((dimension) => {
     const given = (targets[dimension] ?? {}) as Record<string, number>;
     const named = Object.entries(given).map(([value, share]) => ({
@@ -80,7 +93,8 @@ function fitShares(
     const members = weighted.filter(({ row }) => !(DIMENSIONS[dimension](row) in given));
     return [...named, { name: `any other ${dimension}`, share: Math.max(0, 1 - sum(Object.values(given))), members }];
   });
-  const weightOf = ({ members }: (typeof strata)[number]): number => sumBy(members, ({ weight }) => weight);
+  const weightOf = ({ members }: (typeof strata)[number]): number =>
+    sumBy(members, ({ count, weight }) => count * weight);
   const unmet = () => strata.find((stratum) => Math.abs(weightOf(stratum) / total - stratum.share) > TOLERANCE);
 
   for (let round = 0; round < 200 && unmet(); round++) {
@@ -96,5 +110,5 @@ function fitShares(
       `kto_dataset.balance: ${missed.name} cannot have a share of ${missed.share.toFixed(2)}: ${why}`,
     );
   }
-  return weighted.map(({ weight }) => weight);
+  return rows.map((row) => sorts.get(sortOf(row))?.weight as number);
 }

@@ -9,7 +9,8 @@ import type { Message } from '../games/game.js';
 import type { Assignment } from '../games/puzzles/settings.js';
 import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES, metricsOf } from '../store/games.js';
-import { type Workspace, writeJson } from '../store/workspace.js';
+import { writeJson } from '../store/json.js';
+import type { Workspace } from '../store/workspace.js';
 
 interface Trajectory {
   uid: string;

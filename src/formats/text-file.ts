@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { hasCode, InputError, messageOf } from '../errors.js';
 
 const MEGABYTE = 2 ** 20;
+const DEEPEST = 64;
 
 export function readBytes(path: string, limitMegabytes: number): Buffer {
   try {
@@ -27,11 +28,24 @@ export function readTextFile(path: string, limitMegabytes: number): string {
 
 export function parseJson(text: string, where: string): unknown {
   if (text.trim() === '') throw new InputError(`${where}: the file is empty`);
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     throw new InputError(`${where}: not valid JSON: ${messageOf(error).replace(/\s+/g, ' ')}`);
   }
+  return unlessTooDeep(value, where);
+}
+
+export const tooDeep = (where: string): InputError =>
+  new InputError(`${where}: it is nested deeper than the limit of ${DEEPEST} levels`);
+
+export function unlessTooDeep(value: unknown, where: string): unknown {
+  const within = (each: unknown): unknown[] => (each && typeof each === 'object' ? Object.values(each) : []);
+  // A set, because YAML's aliases can name one value many times, or from inside itself.
+  for (let [level, depth] = [[value], 0]; level.length > 0; level = [...new Set(level.flatMap(within))])
+    if (depth++ > DEEPEST) throw tooDeep(where);
+  return value;
 }
 
 /** The lines of a JSON Lines file that are not blank, each with its place for messages. */

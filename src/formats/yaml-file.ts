@@ -1,6 +1,6 @@
 import { isNode, LineCounter, parseDocument } from 'yaml';
 import { InputError, messageOf } from '../errors.js';
-import { readTextFile } from './text-file.js';
+import { readTextFile, tooDeep, unlessTooDeep } from './text-file.js';
 
 type Path = readonly PropertyKey[];
 
@@ -14,15 +14,18 @@ export function readYamlFile(file: string): { value: unknown; where(path: Path):
   });
   const at = (offset: number): string => `${file}, line ${lineCounter.linePos(offset).line}`;
   const [error] = document.errors;
+  if (error?.code === 'RESOURCE_EXHAUSTION') throw tooDeep(file);
   if (error) throw new InputError(`${at(error.pos[0])}: ${error.message}`);
   const where = (path: Path): string => {
     if (path.length === 0) return file;
     const node = document.getIn(path, true);
     return isNode(node) && node.range ? at(node.range[0]) : where(path.slice(0, -1));
   };
+  let value: unknown;
   try {
-    return { value: document.toJS(), where };
+    value = document.toJS();
   } catch (error) {
     throw new InputError(`${file}: ${messageOf(error)}`);
   }
+  return { value: unlessTooDeep(value, file), where };
 }

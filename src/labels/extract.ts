@@ -1,5 +1,7 @@
 import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
+import { compact } from '../store/compaction.js';
+import type { Draft } from '../store/draft.js';
 import { AMONG_GAMES, readGames } from '../store/games.js';
 import { type GameFilter, ownGames } from '../store/selection.js';
 import { learners } from './chosen-turns.js';
@@ -24,7 +26,7 @@ export async function extract(context: StageContext, filter: GameFilter = {}): P
   const agents = set.variant ? await learners(context) : [];
   const source = { rule_set, rule_set_version: set.version, variant: (await set.variant?.(context, agents)) ?? '' };
 
-  const newly_labelled = await inTurn(context, `labels-${digest(source)}`, async () => {
+  const newly_labelled = await inTurn(context, `labels-${digest(source)}`, async (scratch) => {
     const rows = await workspace.query<{ game_id: string }>(
       `SELECT game_id FROM labelled_games WHERE ${THIS_SET}`,
       source,
@@ -49,15 +51,18 @@ export async function extract(context: StageContext, filter: GameFilter = {}): P
           reason,
         }),
       );
-      await workspace.ensure('labels', digest(marks), async (draft) => {
+      const build = async (draft: Draft): Promise<object> => {
         await draft.append('labels', labels);
         await draft.append('labelled_games', marks);
         return { ...source, games: some.length };
-      });
+      };
+      await workspace.ensure('labels', digest(marks), build, scratch);
       done += some.length;
     }
     return done;
   });
+
+  await compact(workspace, 'labels');
 
   const counts = await workspace.query<{ rule: string; count: number }>(
     `SELECT rule, count(*) AS count FROM labels WHERE ${THIS_SET} AND ${AMONG_GAMES} GROUP BY rule`,

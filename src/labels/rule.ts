@@ -35,15 +35,18 @@ export interface HindsightRules extends Omit<RuleSet, 'labeller' | 'rules'> {
 /** A rule set that needs only the record of a game. */
 export const byHindsight = (set: HindsightRules): RuleSet & HindsightRules => ({
   ...set,
-  labeller: async () => async (games) =>
-    games.flatMap((game) =>
-      turnFactsOf(game).flatMap((facts, index) =>
-        set.rules
-          .filter((rule) => (set.labelsFallbacks || !facts.fallback) && rule.applies(facts))
-          .map((rule) => ({ turn: game.turns[index] as StoredTurn, rule })),
-      ),
-    ),
+  labeller: async () => async (games) => games.flatMap((game) => labelsOn(game, set)),
 });
+
+export const labelsOn = (
+  game: GameOutline,
+  { rules, labelsFallbacks }: Pick<HindsightRules, 'rules' | 'labelsFallbacks'>,
+): { turn: StoredTurn; rule: Rule }[] =>
+  turnFactsOf(game).flatMap((facts, index) =>
+    rules
+      .filter((rule) => (labelsFallbacks || !facts.fallback) && rule.applies(facts))
+      .map((rule) => ({ turn: game.turns[index] as StoredTurn, rule })),
+  );
 
 export const good = (name: string, reason: string, applies: Rule['applies']): Rule => ({
   name,

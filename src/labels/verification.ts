@@ -3,8 +3,9 @@ import type { Endpoint } from '../agents/endpoint.js';
 import { digest } from '../digest.js';
 import type { StageContext } from '../runs/context.js';
 import { doDurably } from '../runs/durable-work.js';
+import { compact } from '../store/compaction.js';
+import type { Draft } from '../store/draft.js';
 import { AMONG_GAMES } from '../store/games.js';
-import type { Draft } from '../store/part.js';
 import type { Row } from '../store/tables.js';
 import { checkFacts } from './fact-check.js';
 import { judgeSpeeches } from './judge.js';
@@ -25,10 +26,12 @@ export class Verification {
 
   async cover(speeches: PlacedSpeech[]): Promise<void> {
     const { verifier, judge, context } = this;
-    const cached = await context.workspace.query<Row<'verdicts'>>(
-      'FROM verdicts WHERE verifier = $verifier AND speech_key IN (SELECT unnest($keys))',
-      { verifier, keys: speeches.map(({ key }) => key) },
-    );
+    const cached = !judge
+      ? []
+      : await context.workspace.query<Row<'verdicts'>>(
+          'FROM verdicts WHERE verifier = $verifier AND speech_key IN (SELECT unnest($keys))',
+          { verifier, keys: speeches.map(({ key }) => key) },
+        );
     const places = groupBy(speeches, ({ key }) => key);
     const verdictsFor = (speech_key: string, finding: Finding): Row<'verdicts'>[] =>
       (places[speech_key] ?? []).map(({ game_id, turn }) => ({ ...finding, game_id, turn, verifier, speech_key }));
@@ -66,18 +69,19 @@ export class Verification {
         context.report.progress('speeches', this.#done, this.total);
         return verdicts;
       },
-      store: (verdicts, scratch) => this.#store(verdicts.flat(), scratch),
+      store: (verdicts) => this.#store(verdicts.flat()),
     });
   }
 
   /** Stores the verdicts that are new, and returns how many were. */
-  #store(verdicts: Row<'verdicts'>[], scratch?: string): Promise<number> {
+  async #store(verdicts: Row<'verdicts'>[]): Promise<number> {
     const {
       verifier,
       context: { workspace },
     } = this;
     const placeOf = ({ game_id, turn }: Row<'verdicts'>): string => `${game_id}/${turn}`;
-    return workspace.exclusively('verdicts', async () => {
+    await compact(workspace, 'verdicts');
+    return workspace.exclusively('verdicts', async (scratch) => {
       const stored = await workspace.query<Row<'verdicts'>>(
         `SELECT game_id, turn FROM verdicts WHERE verifier = $verifier AND ${AMONG_GAMES}`,
         {

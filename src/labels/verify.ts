@@ -2,7 +2,7 @@ import { type Entrant, resolveEntrant } from '../agents/entrant.js';
 import { Roster } from '../agents/roster.js';
 import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
-import { readGames } from '../store/games.js';
+import { lotsOf } from '../store/lots.js';
 import type { GameFilter } from '../store/selection.js';
 import { chooseTurns } from './chosen-turns.js';
 import { FACT_CHECK_VERSION } from './fact-check.js';
@@ -39,30 +39,38 @@ export async function verify(context: StageContext, filter: GameFilter = {}): Pr
   }
   const choice = await chooseTurns(context, filter);
   const { verifier, judge } = await resolveVerifier(context);
+  const method = judge ? 'judge' : 'fact_check';
   const count = async (): Promise<Record<string, number>> => {
-    const rows = await workspace.query<{ outcome: string; n: number }>(
-      `SELECT if(verifier IS NULL, 'pending', ${OUTCOME}) AS outcome, count(*) AS n
-       FROM (SELECT game_id, turn FROM ${GOOD_SPEECHES}) LEFT JOIN (FROM verdicts WHERE verifier = $verifier) USING (game_id, turn) GROUP BY ALL`,
-      { ...choice, verifier, reject_on: config.verification.reject_on },
-    );
-    return Object.fromEntries(rows.map(({ outcome, n }) => [outcome, n]));
+    const counts: Record<string, number> = {};
+    for (const { games, store } of await lotsOf(workspace, choice.games)) {
+      const rows = await store.query<{ outcome: string; n: number }>(
+        `SELECT if(verifier IS NULL, 'pending', ${OUTCOME}) AS outcome, count(*) AS n
+         FROM (SELECT game_id, turn FROM ${GOOD_SPEECHES}) LEFT JOIN (FROM verdicts WHERE verifier = $verifier) USING (game_id, turn) GROUP BY ALL`,
+        { ...choice, games, verifier, reject_on: config.verification.reject_on },
+      );
+      for (const { outcome, n } of rows) counts[outcome] = (counts[outcome] ?? 0) + n;
+    }
+    return counts;
   };
 
-  await inTurn(context, digest(verifier, choice), async () => {
-    const { pending = 0 } = await count();
-    if (pending === 0) return;
+  const counts = await inTurn(context, digest(verifier, choice), async () => {
+    const before = await count();
+    if (!before.pending) return before;
     await using roster = new Roster(context, judge ? [judge] : []);
     const served = await roster.ready();
-    const verification = new Verification(served.context, verifier, judge && served.replicasOf(judge), pending);
-    for await (const games of readGames(workspace, choice.games))
-      await verification.cover(await readGoodSpeeches(workspace, choice, games));
+    const verification = new Verification(served.context, verifier, judge && served.replicasOf(judge), before.pending);
+    for (const lot of await lotsOf(workspace, choice.games)) {
+      served.context.signal.throwIfAborted();
+      await verification.cover(await readGoodSpeeches(lot, choice, method));
+    }
+    return count();
   });
 
-  const { accepted = 0, rejected = 0, unverified = 0 } = await count();
+  const { accepted = 0, rejected = 0, unverified = 0 } = counts;
   const speeches = accepted + rejected + unverified;
   const by = judge ? `the judge "${judge.name}"` : 'the rule-based fact check (no judge is configured)';
   report.note(
     `${speeches} good speeches checked by ${by}: ${accepted} accepted, ${rejected} rejected, ${unverified} unverified.`,
   );
-  return { verifier, method: judge ? 'judge' : 'fact_check', speeches, accepted, rejected, unverified };
+  return { verifier, method, speeches, accepted, rejected, unverified };
 }

@@ -1,4 +1,4 @@
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inTurn, type StageContext } from '../runs/context.js';
 import { onlyGpus, visibleGpus } from '../runtime/gpus.js';
@@ -12,19 +12,28 @@ export function buildModel<Details extends object>(
   build: (folder: string, output: string) => Promise<Details>,
 ): Promise<Details & { model: string; weights: string }> {
   const { workspace } = context;
-  const folder = workspace.path('training', id);
-  const output = join(folder, 'output');
+  const root = workspace.path('training', id);
   return inTurn(context, id, async () => {
     const manifest = await workspace.ensure('models', id, async (draft) => {
+      const folder = await takeOver(root);
+      const output = join(folder, 'output');
       await rm(output, { recursive: true, force: true });
-      await mkdir(folder, { recursive: true });
       const details = await build(folder, output);
       await rename(output, draft.folder);
       return { model: id, weights: await hashCheckpoint(draft.folder), ...details };
     });
-    await rm(folder, { recursive: true, force: true });
+    await rm(root, { recursive: true, force: true });
     return manifest;
   });
+}
+
+/** A frozen worker's trainer works on. So each attempt moves the last one's folder to a path which that does not know. */
+async function takeOver(root: string): Promise<string> {
+  await mkdir(root, { recursive: true });
+  const last = Math.max(0, ...(await readdir(root)).map(Number).filter(Number.isInteger));
+  const folder = join(root, String(last + 1));
+  await (last > 0 ? rename(join(root, String(last)), folder) : mkdir(folder));
+  return folder;
 }
 
 interface Launch {

@@ -79,7 +79,9 @@ export async function serveModels(
         ? startVllm(context, args, log, replica, visible)
         : startNative(context, ['-m', 'makto_native.serve', ...args], log, { python: settings.python }));
       started.push({ base_url, model: servedName(model), child });
-      child.exited.then(() => crash.abort(new Error(`The server of ${model.name} exited:\n${child.lastWords()}`)));
+      child.exited.then(({ killed }) =>
+        crash.abort(new Error(`The server of ${model.name} exited:\n${child.lastWords()}`, { cause: { killed } })),
+      );
       loading.push({ ...replica, port });
     }
     await untilLoaded();
@@ -140,7 +142,8 @@ async function untilHealthy(
 ): Promise<void> {
   for (const deadline = Date.now() + startup_timeout_s * 1000; Date.now() < deadline; await sleep(100)) {
     signal.throwIfAborted();
-    if (crashed.aborted) throw new RunStopped((crashed.reason as Error).message);
+    // One that was killed is worth another attempt. One that cannot start would only fail again.
+    if (crashed.aborted) throw crashed.reason.cause.killed ? crashed.reason : new RunStopped(crashed.reason.message);
     const response = await fetch(`http://${HOST}:${port}/health`, { signal: AbortSignal.timeout(5000) }).catch(
       () => undefined,
     );

@@ -8,7 +8,7 @@ import { gameOf } from '../config/games.js';
 import { buildModel, runTrainer } from '../models/build.js';
 import type { TrainedModel } from '../models/train.js';
 import type { StageContext } from '../runs/context.js';
-import { readJson, writeJson } from '../store/workspace.js';
+import { readJson, writeJson } from '../store/json.js';
 import type { Metrics } from './metrics.js';
 import { inboxFile } from './rollouts.js';
 import type { Learner, Session } from './session.js';

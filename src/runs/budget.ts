@@ -1,9 +1,9 @@
 import { appendFileSync } from 'node:fs';
 import { sumBy } from 'es-toolkit';
 import { z } from 'zod';
-import { RunStopped } from '../errors.js';
+import { ifThereIsRoom, RunStopped } from '../errors.js';
 import { readEntries, readOn, sizeOf } from '../store/journal.js';
-import { readJson, writeJson } from '../store/workspace.js';
+import { readJson, writeJson } from '../store/json.js';
 
 export const limitSettings = z.object({
   max_calls: z.int().min(0).optional(),
@@ -75,7 +75,7 @@ export class Budget {
     if (shortfall) throw new RunStopped(shortfall);
     this.#charge(1, atMost.tokens, atMost.dollars);
     const settled = call().then((result) => {
-      this.#charge(0, result.cost.tokens - atMost.tokens, result.cost.dollars - atMost.dollars);
+      ifThereIsRoom(() => this.#charge(0, result.cost.tokens - atMost.tokens, result.cost.dollars - atMost.dollars));
       return result;
     });
     const landed: Promise<unknown> = settled.catch(() => {}).then(() => this.#inFlight.delete(landed));

@@ -18,7 +18,7 @@ export interface StageContext {
 export function inTurn<Result>(
   { workspace, report, signal }: StageContext,
   name: string,
-  work: () => Promise<Result>,
+  work: (scratch: string) => Promise<Result>,
 ): Promise<Result> {
   return workspace.exclusively(name, work, () => {
     signal.throwIfAborted();

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { readJson, type Workspace, writeJson } from '../store/workspace.js';
+import { readJson, writeJson } from '../store/json.js';
+import type { Workspace } from '../store/workspace.js';
 
 /** All that the person in a seat may see. */
 export interface SeatView {

@@ -34,10 +34,13 @@ interface DurableWork<Item, Result> {
 
 /** Does paid work on many items at once, so that a crash loses only the calls that were in flight. */
 export async function doDurably<Item extends { id: string }, Result>(
-  { workspace, signal }: StageContext,
+  { workspace, report, signal }: StageContext,
   { key, items, concurrency, work, store }: DurableWork<Item, Result>,
 ): Promise<void> {
-  const attempt = await Attempt.claim(workspace.path('journals', key));
+  const attempt = await Attempt.claim(workspace.path('journals', key), () => {
+    signal.throwIfAborted();
+    report.warn(`The disk of ${workspace.root} is full. Paid answers are held until there is room.`);
+  });
   const failure = new AbortController();
   const halt = AbortSignal.any([signal, failure.signal]);
   setMaxListeners(0, halt, signal);
@@ -47,6 +50,7 @@ export async function doDurably<Item extends { id: string }, Result>(
 
   const storeFinished = async (): Promise<void> => {
     storedAt = Date.now();
+    attempt.assertNewest();
     if (finished.length > 0) await store(finished.splice(0), attempt.folder);
   };
   const workOn = async (item: Item): Promise<void> => {
@@ -62,7 +66,6 @@ export async function doDurably<Item extends { id: string }, Result>(
   await pMap(items, (item) => (halt.aborted ? undefined : workOn(item).catch((error) => failure.abort(error))), {
     concurrency,
   });
-  attempt.assertNewest();
   await storeFinished();
   halt.throwIfAborted();
   if (complete) await attempt.finish();

@@ -1,6 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { InputError } from '../errors.js';
-import { readJson, type Workspace, writeJson } from '../store/workspace.js';
+import { readJson, writeJson } from '../store/json.js';
+import type { Workspace } from '../store/workspace.js';
 import type { Run } from './request.js';
 
 /** A run has `failed` when something about it must change first, and is `stopped` when it can simply go on. */
@@ -17,6 +20,7 @@ export const INTERRUPTED = 'Interrupted.';
 export const logFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'log.jsonl');
 export const ledgerFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'ledger.jsonl');
 const pulseFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'pulse');
+const attemptFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'attempt.json');
 const outcomeFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'outcome.json');
 
 export function recordStart(workspace: Workspace, run: Run, workflowId?: string): void {
@@ -28,6 +32,16 @@ export function recordStart(workspace: Workspace, run: Run, workflowId?: string)
 }
 
 export const recordPulse = (workspace: Workspace, id: string): void => writeFileSync(pulseFile(workspace, id), '');
+
+/** A run does one stage at a time, so whichever attempt began last is the only one that should be at work. */
+export function recordAttempt(workspace: Workspace, id: string): string {
+  const token = randomUUID();
+  writeJson(attemptFile(workspace, id), { token, host: hostname(), pid: process.pid });
+  return token;
+}
+
+export const newestAttempt = (workspace: Workspace, id: string): { token: string; pid: number } | undefined =>
+  readJson(attemptFile(workspace, id));
 
 export const recordOutcome = (workspace: Workspace, id: string, outcome: RunOutcome): void =>
   writeJson(outcomeFile(workspace, id), outcome);

@@ -1,4 +1,5 @@
 import { appendFileSync } from 'node:fs';
+import { ifThereIsRoom } from '../errors.js';
 
 export type News = { time: string; stage: string } & (
   | { level: 'note' | 'warning'; message: string }
@@ -75,6 +76,8 @@ export class Reporter {
 
   #write(entry: object): void {
     this.#loggedAt = Date.now();
-    appendFileSync(this.file, `${JSON.stringify({ time: new Date().toISOString(), stage: this.stage, ...entry })}\n`);
+    const line = `${JSON.stringify({ time: new Date().toISOString(), stage: this.stage, ...entry })}\n`;
+    // With the disk full, the worker's terminal is the only place left to say so.
+    if (!ifThereIsRoom(() => appendFileSync(this.file, line)) && 'message' in entry) process.stderr.write(line);
   }
 }

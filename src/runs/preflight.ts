@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { clientFor } from '../agents/client.js';
+import { checkEndpoint } from '../agents/probe.js';
 import { isRemote } from '../agents/spec.js';
 import { setupFor } from '../arena/fixtures.js';
 import { agentsIn } from '../arena/seating.js';
@@ -12,13 +13,14 @@ import { readChatRows } from '../formats/chat-rows.js';
 import { findRecords } from '../formats/import.js';
 import { visibleGpus } from '../runtime/gpus.js';
 import type { Workspace } from '../store/workspace.js';
+import type { StageContext } from './context.js';
 import { planGpus } from './gpu-plan.js';
 import type { Run } from './request.js';
 import { stagesOf, stepsOf } from './steps.js';
 
 /** Finds, before any work starts, the faults that a late stage of a run would stop at hours later. */
-export async function preflight(workspace: Workspace, run: Run): Promise<void> {
-  const { config } = run;
+export async function preflight(context: StageContext, run: Run): Promise<void> {
+  const [{ workspace }, { config }] = [context, run];
   if (run.workflow === 'makto') await checkPipeline(workspace, config);
   const { sides } = gameOf(config.game);
   if ('side' in run.args && run.args.side && !sides.includes(run.args.side))
@@ -26,11 +28,16 @@ export async function preflight(workspace: Workspace, run: Run): Promise<void> {
       `There is no side "${run.args.side}": the sides of ${config.game.name} are ${sides.join(', ')}`,
     );
   const steps = stepsOf(run);
-  planGpus(config, steps, (await visibleGpus()).length);
+  // Another queue's worker has its own GPUs and keys.
+  const { training, serving } = config.task_queues;
+  if (!training && !serving) planGpus(config, steps, (await visibleGpus()).length);
+  if (serving) return;
   const needed = steps.flatMap(({ agents }) => agents);
   for (const [name, spec] of Object.entries(config.agents).filter(([name]) => needed.includes(name))) {
     if (isRemote(spec)) {
       clientFor(name, spec);
+      // The first stage finds its own agents' faults at once.
+      if (!steps[0]?.agents.includes(name)) await checkEndpoint(name, spec, context);
     } else if (spec.type === 'checkpoint' && isAbsolute(spec.model) && !existsSync(spec.model)) {
       throw new InputError(`agents.${name}.model: there is no folder ${spec.model}`);
     }

@@ -1,7 +1,8 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createInterface } from 'node:readline';
 import { execa } from 'execa';
+import { ifThereIsRoom } from '../errors.js';
 
 /**
  * Becomes the command, beside a watcher of the pipe that we hold open. That pipe closes however we end,
@@ -45,11 +46,16 @@ export function startChild(command: string, args: string[], { log, env, signal, 
     buffer: false,
     reject: false,
   });
+  let tail = '';
+  const keep = (text: string): void => {
+    tail = (tail + text).slice(-2000);
+    ifThereIsRoom(() => appendFileSync(log, text));
+  };
   createInterface(child.stdout).on('line', (line) => {
-    appendFileSync(log, `${line}\n`);
-    onLine?.(line);
+    keep(`${line}\n`);
+    ifThereIsRoom(() => onLine?.(line));
   });
-  child.stderr.on('data', (chunk: Buffer) => appendFileSync(log, chunk));
+  child.stderr.setEncoding('utf8').on('data', keep);
   // Whatever the command left behind would otherwise hold its output open, and perhaps a GPU.
   child.once('exit', () => killGroup(child.pid));
   const stop = (): unknown => child.stdin.end();
@@ -61,8 +67,7 @@ export function startChild(command: string, args: string[], { log, env, signal, 
   });
   return {
     exited,
-    lastWords: () =>
-      `${existsSync(log) ? readFileSync(log, 'utf8').trim().split('\n').slice(-12).join('\n').slice(-2000) : ''}\n(from ${log})`,
+    lastWords: () => `${tail.trim().split('\n').slice(-12).join('\n')}\n(from ${log})`,
     async [Symbol.asyncDispose]() {
       stop();
       await exited;

@@ -13,6 +13,13 @@ export interface Installer {
 
 type Run = (command: string, args: string[]) => Promise<void>;
 
+const DONE = '.installed';
+const cache = (): string => envPaths('makto', { suffix: '' }).cache;
+
+/** Its folder, if it is there already. */
+export const installed = (name: string): string | undefined =>
+  existsSync(join(cache(), name, DONE)) ? join(cache(), name) : undefined;
+
 /** A folder in the user's cache, which all workspaces share. It is filled once, and again if that was cut short. */
 export async function installOnce(
   name: string,
@@ -20,13 +27,11 @@ export async function installOnce(
   { note, signal }: Installer,
   install: (folder: string, run: Run) => Promise<void>,
 ): Promise<string> {
-  const { cache } = envPaths('makto', { suffix: '' });
-  const folder = join(cache, name);
-  const done = join(folder, '.installed');
-  if (existsSync(done)) return folder;
+  const folder = join(cache(), name);
+  if (installed(name)) return folder;
 
   note(`Installing ${what} in ${folder}. This happens once.`);
-  await mkdir(cache, { recursive: true });
+  await mkdir(cache(), { recursive: true });
   const release = await lock(folder, {
     realpath: false,
     retries: { forever: true, maxTimeout: 1000 },
@@ -34,7 +39,7 @@ export async function installOnce(
     onCompromised: () => {},
   });
   try {
-    if (existsSync(done)) return folder;
+    if (installed(name)) return folder;
     await rm(folder, { recursive: true, force: true });
     await install(folder, async (command, args) => {
       const child = startChild(command, args, { log: `${folder}.log`, signal });
@@ -42,7 +47,7 @@ export async function installOnce(
       signal?.throwIfAborted();
       if (code !== 0) throw new RunStopped(`Installing ${what} failed:\n${child.lastWords()}`);
     });
-    await writeFile(done, '');
+    await writeFile(join(folder, DONE), '');
     return folder;
   } finally {
     await release().catch(() => {});

@@ -1,15 +1,25 @@
 import { mkdir, readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection } from '@temporalio/client';
 import getPort from 'get-port';
 import which from 'which';
 import { messageOf, RunStopped } from '../errors.js';
 import { startChild } from './child.js';
 import { type Installer, installOnce } from './install.js';
+import { configuredTemporal, type TemporalAddress, troubleWith } from './temporal-client.js';
 
-export interface TemporalServer extends AsyncDisposable {
-  address: string;
+type TemporalServer = TemporalAddress & AsyncDisposable;
+
+/** The configured server, else an embedded one whose database is in `folder`. */
+export async function temporalServer(folder: string, installer: Installer, port?: number): Promise<TemporalServer> {
+  const server = configuredTemporal();
+  if (!server) return startTemporal(folder, installer, port);
+  const trouble = await troubleWith(server);
+  if (trouble)
+    throw new RunStopped(
+      `No Temporal server answers at TEMPORAL_ADDRESS, ${server.address}, for the namespace ${server.namespace}: ${trouble}`,
+    );
+  return { ...server, [Symbol.asyncDispose]: async () => {} };
 }
 
 /** `temporal` on PATH, else conda-forge's build, else the one that Temporal's SDK downloads. */
@@ -45,11 +55,7 @@ async function download(folder: string): Promise<void> {
 }
 
 /** Starts a development server on loopback, with its database in `folder`. */
-export async function startTemporal(
-  folder: string,
-  installer: Installer,
-  wantedPort?: number,
-): Promise<TemporalServer> {
+async function startTemporal(folder: string, installer: Installer, wantedPort?: number): Promise<TemporalServer> {
   const executable = await temporalExecutable(installer);
   const port = await getPort({ host: '127.0.0.1', port: wantedPort });
   if (wantedPort && port !== wantedPort) {
@@ -72,33 +78,14 @@ export async function startTemporal(
     ].concat('--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL', '--log-level', 'error'),
     { log: join(folder, 'temporal.log') },
   );
-  const address = `127.0.0.1:${port}`;
+  const server = { address: `127.0.0.1:${port}`, namespace: 'default' };
   let exited = false;
   child.exited.then(() => {
     exited = true;
   });
   for (const deadline = Date.now() + 60_000; !exited && Date.now() < deadline; await sleep(100)) {
-    if (await temporalAnswers(address)) return { address, [Symbol.asyncDispose]: child[Symbol.asyncDispose] };
+    if (!(await troubleWith(server))) return { ...server, [Symbol.asyncDispose]: child[Symbol.asyncDispose] };
   }
   await child[Symbol.asyncDispose]();
   throw new RunStopped(`The Temporal server did not start:\n${child.lastWords()}`);
-}
-
-export async function temporalAnswers(address: string): Promise<boolean> {
-  // A connection of its own each time, because gRPC would share a failed one and wait before retrying it.
-  const connection = Connection.lazy({
-    address,
-    interceptors: [],
-    channelArgs: { 'grpc.use_local_subchannel_pool': 1 },
-  });
-  try {
-    await connection.withDeadline(Date.now() + 3000, () =>
-      connection.workflowService.describeNamespace({ namespace: 'default' }),
-    );
-    return true;
-  } catch {
-    return false;
-  } finally {
-    await connection.close();
-  }
 }

@@ -16,6 +16,9 @@ export const sqlString = (text: string): string => `'${text.replaceAll("'", "''"
 /** DuckDB reads every file name as a pattern. */
 export const escapeGlob = (path: string): string => path.replace(/[*?[]/g, '[$&]');
 
+export const readParquet = (files: string[]): string =>
+  `read_parquet([${files.map((file) => sqlString(escapeGlob(file))).join(', ')}], hive_partitioning = false)`;
+
 export function startQuery(connection: DuckDBConnection, sql: string, offered: Parameters): Promise<DuckDBResult> {
   // DuckDB refuses a parameter that the query does not use.
   const parameters = pickBy(offered, (_, name) => new RegExp(`\\$${name}\\b`).test(sql)) as Parameters;

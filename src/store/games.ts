@@ -1,7 +1,9 @@
-import { chunk, groupBy, mapValues, uniqBy } from 'es-toolkit';
+import { groupBy, mapValues, uniqBy } from 'es-toolkit';
 import { digest } from '../digest.js';
-import { LotReader } from './lots.js';
-import type { Row } from './tables.js';
+import { compact } from './compaction.js';
+import type { Draft } from './draft.js';
+import { type Lot, lotsOf } from './lots.js';
+import type { Row, TableName } from './tables.js';
 import type { Workspace } from './workspace.js';
 
 /** One finished game, whoever played it. */
@@ -28,46 +30,33 @@ export async function storedAmong(workspace: Workspace, games: string[]): Promis
 }
 
 /** Stores the games that the workspace lacks, and returns how many that was. */
-export function storeGames(workspace: Workspace, records: GameRecord[], scratch?: string): Promise<number> {
-  return workspace.exclusively('games', async () => {
+export async function storeGames(workspace: Workspace, records: GameRecord[]): Promise<number> {
+  const added = await workspace.exclusively('games', async (scratch) => {
     const idOf = (record: GameRecord): string => record.game.game_id;
     const stored = await storedAmong(workspace, records.map(idOf));
     const fresh = uniqBy(records, idOf).filter((record) => !stored.has(idOf(record)));
-    if (fresh.length === 0) return 0;
-    await workspace.ensure(
-      'games',
-      digest(fresh.map(idOf)),
-      async (draft) => {
-        await draft.append(
-          'games',
-          fresh.map(({ game }) => game),
+    const build = async (draft: Draft): Promise<object> => {
+      const gather = <Table extends TableName>(
+        table: Table,
+        rowsOf: (record: GameRecord) => Row<Table>[] | undefined,
+      ) =>
+        draft.append(
+          table,
+          fresh.flatMap((record) => rowsOf(record) ?? []),
         );
-        await draft.append(
-          'seats',
-          fresh.flatMap(({ seats }) => seats),
-        );
-        await draft.append(
-          'turns',
-          fresh.flatMap(({ turns }) => turns),
-        );
-        await draft.append(
-          'events',
-          fresh.flatMap(({ events }) => events),
-        );
-        await draft.append(
-          'samples',
-          fresh.flatMap(({ samples = [] }) => samples),
-        );
-        await draft.append(
-          'game_metrics',
-          fresh.flatMap(({ metrics = [] }) => metrics),
-        );
-        return { games: fresh.length };
-      },
-      scratch,
-    );
+      await gather('games', ({ game }) => [game]);
+      await gather('seats', ({ seats }) => seats);
+      await gather('turns', ({ turns }) => turns);
+      await gather('events', ({ events }) => events);
+      await gather('samples', ({ samples }) => samples);
+      await gather('game_metrics', ({ metrics }) => metrics);
+      return { games: fresh.length };
+    };
+    if (fresh.length > 0) await workspace.ensure('games', digest(fresh.map(idOf)), build, scratch);
     return fresh.length;
   });
+  await compact(workspace, 'games');
+  return added;
 }
 
 /** Gives a set of stored games a name, which workflows pass in place of the games. */
@@ -104,26 +93,33 @@ export async function metricsOf(
   );
 }
 
-const GAMES_AT_ONCE = 500;
-
-/** Reads games in the order given, a bounded number at a time. */
+/** Reads games a lot at a time. */
 export async function* readGames(workspace: Workspace, gameIds: string[]): AsyncGenerator<GameOutline[]> {
-  const lots = chunk(gameIds, GAMES_AT_ONCE);
-  await using reader = new LotReader(workspace, lots);
-  for (const [lot, games] of lots.entries()) {
-    const byGame = async <Result extends { game_id: string }>(select: string, order: string) =>
-      groupBy(await reader.read<Result>(select, lot, order), (row) => row.game_id);
-    const heads = await byGame<Row<'games'>>('SELECT * FROM games', 'game_id');
-    const seats = await byGame<Row<'seats'>>('SELECT * FROM seats', 'seat');
-    const turns = await byGame<StoredTurn>('SELECT * EXCLUDE (messages, prompt) FROM turns', 'turn');
-    const events = await byGame<Row<'events'>>('SELECT * FROM events', 'event');
-    yield games.flatMap((id) =>
-      (heads[id] ?? []).map((game) => ({
-        game,
-        seats: seats[id] ?? [],
-        turns: turns[id] ?? [],
-        events: events[id] ?? [],
-      })),
+  for (const lot of await lotsOf(workspace, gameIds)) yield await readLot(lot);
+}
+
+export async function readLot({ games, store }: Lot): Promise<GameOutline[]> {
+  // As JSON, which is parsed several times as fast as the driver converts rows.
+  const byGame = async <Result>(select: string, order: string): Promise<Map<string, Result[]>> => {
+    const lists = await store.query<{ game_id: string; rows: string }>(
+      `SELECT game_id, to_json(list(one ORDER BY ${order}))::VARCHAR AS rows FROM (${select} WHERE ${AMONG_GAMES}) one GROUP BY game_id`,
+      { games },
     );
-  }
+    return new Map(lists.map(({ game_id, rows }) => [game_id, JSON.parse(rows)]));
+  };
+  const [heads, seats, turns, events] = await Promise.all([
+    store.query<Row<'games'>>(`FROM games WHERE ${AMONG_GAMES}`, { games }),
+    byGame<Row<'seats'>>('FROM seats', 'seat'),
+    byGame<StoredTurn>('SELECT * EXCLUDE (messages, prompt) FROM turns', 'turn'),
+    byGame<Row<'events'>>('FROM events', 'event'),
+  ]);
+  const headOf = groupBy(heads, ({ game_id }) => game_id);
+  return games.flatMap((id) =>
+    (headOf[id] ?? []).map((game) => ({
+      game,
+      seats: seats.get(id) ?? [],
+      turns: turns.get(id) ?? [],
+      events: events.get(id) ?? [],
+    })),
+  );
 }

@@ -1,8 +1,10 @@
 import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { type FileHandle, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy } from 'es-toolkit';
 import { glob } from 'tinyglobby';
+import { isDiskFull } from '../errors.js';
 
 const CLOSED = '.closed';
 
@@ -55,9 +57,11 @@ export class Attempt {
     readonly folder: string,
     private readonly earlier: string[],
     private readonly elsewhere: Map<string, string[]>,
+    /** Called while an answer waits for room on the disk. It may throw, to give up. */
+    readonly whileDiskIsFull: () => void,
   ) {}
 
-  static async claim(root: string): Promise<Attempt> {
+  static async claim(root: string, whileDiskIsFull = (): void => {}): Promise<Attempt> {
     await mkdir(root, { recursive: true });
     const names = (await readdir(root)).filter((name) => /^\d/.test(name)).sort();
     const folder = join(root, String(Number.parseInt(names.at(-1) ?? '0', 10) + 1).padStart(6, '0'));
@@ -66,7 +70,7 @@ export class Attempt {
     for (const name of names.filter((name) => !name.endsWith(CLOSED))) {
       await rename(join(root, name), join(root, name + CLOSED));
     }
-    return new Attempt(root, folder, earlier, await journalsBeside(root));
+    return new Attempt(root, folder, earlier, await journalsBeside(root), whileDiskIsFull);
   }
 
   assertNewest(): void {
@@ -113,10 +117,21 @@ export class Journal {
   }
 
   async #append(key: string, answer: unknown): Promise<void> {
-    this.#file ??= open(this.files.at(-1) as string, 'a');
-    const file = await this.#file;
-    await file.appendFile(`${JSON.stringify([key, answer])}\n`);
-    await file.datasync();
+    for (; ; await sleep(1000)) {
+      try {
+        this.#file ??= open(this.files.at(-1) as string, 'a').catch((error) => {
+          this.#file = undefined;
+          throw error;
+        });
+        const file = await this.#file;
+        // The line break comes first, so that a line torn by a full disk cannot spoil the next.
+        await file.appendFile(`\n${JSON.stringify([key, answer])}`);
+        return await file.datasync();
+      } catch (error) {
+        if (!isDiskFull(error)) throw error;
+        this.attempt.whileDiskIsFull();
+      }
+    }
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -1,47 +1,52 @@
-import { existsSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { escapeGlob, sqlString } from './duckdb.js';
+import { basename, dirname } from 'node:path';
+import { chunk, sortBy } from 'es-toolkit';
+import { readParquet } from './duckdb.js';
+import { liveParts } from './parts.js';
 import type { Workspace } from './workspace.js';
 
+const GAMES_IN_A_LOT = 500;
+
+/** For each collection that is large, a small table that tells which games a part is about. */
+const INDEXES = { games: 'games', labels: 'labelled_games', verdicts: 'verdicts' } as const;
+
+export interface Lot {
+  games: string[];
+  /** Sees all that is stored about these games, and need not see any other's. */
+  store: Workspace;
+}
+
 /**
- * Reads the rows of one lot of games after another. Ids are hashes, so every lot is spread over every part, and a query
- * for each would scan them all. One scan sorts the rows into a temporary file for each lot instead.
+ * Cuts a list of games into lots that were stored together. Working lot by lot then reads each file about once, in
+ * memory that does not grow with the workspace. Within a lot, games keep the order that they were given in.
  */
-export class LotReader implements AsyncDisposable {
-  /** For each query, the folder that its rows were sorted into. */
-  private readonly folders = new Map<string, string>();
+export async function lotsOf(workspace: Workspace, gameIds: string[]): Promise<Lot[]> {
+  if (gameIds.length <= GAMES_IN_A_LOT) return gameIds.length > 0 ? [{ games: gameIds, store: workspace }] : [];
+  const games = await partsByGame(workspace, 'games');
+  const labels = await partsByGame(workspace, 'labels');
+  const verdicts = await partsByGame(workspace, 'verdicts');
+  const placed = gameIds.map((id, place) => ({ id, place, part: games.get(id)?.[0] ?? '' }));
+  return chunk(sortBy(placed, ['part']), GAMES_IN_A_LOT).map((some) => {
+    const ids = sortBy(some, ['place']).map(({ id }) => id);
+    const among = (index: Map<string, string[]>): string[] => [...new Set(ids.flatMap((id) => index.get(id) ?? []))];
+    const store = workspace.within({ games: among(games), labels: among(labels), verdicts: among(verdicts) });
+    return { games: ids, store };
+  });
+}
 
-  constructor(
-    private readonly workspace: Workspace,
-    private readonly lots: string[][],
-  ) {}
-
-  async read<Result>(select: string, lot: number, order: string): Promise<Result[]> {
-    if (this.lots.length === 1) {
-      const ids = this.lots[lot] as string[];
-      return this.workspace.query(`${select} WHERE game_id IN (SELECT unnest($ids)) ORDER BY ${order}`, { ids });
+async function partsByGame(workspace: Workspace, collection: keyof typeof INDEXES): Promise<Map<string, string[]>> {
+  const files = liveParts(workspace.path(collection)).map((part) =>
+    workspace.path(collection, part, `${INDEXES[collection]}.parquet`),
+  );
+  const index = new Map<string, string[]>();
+  if (files.length === 0) return index;
+  const parts = workspace.stream<{ filename: string; games: string[] }>(
+    `SELECT filename, list(DISTINCT game_id) AS games FROM ${readParquet(files)} GROUP BY filename`,
+  );
+  for await (const some of parts) {
+    for (const { filename, games } of some) {
+      const part = basename(dirname(filename));
+      for (const game of games) index.set(game, [...(index.get(game) ?? []), part]);
     }
-    const folder = join(this.folders.get(select) ?? (await this.sort(select)), `lot=${lot}`);
-    if (!existsSync(folder)) return [];
-    const files = sqlString(join(escapeGlob(folder), '*.parquet'));
-    return this.workspace.query(`FROM read_parquet(${files}, hive_partitioning = false) ORDER BY ${order}`);
   }
-
-  private async sort(select: string): Promise<string> {
-    // Not in the workspace, which a reader may have no right to write to.
-    const folder = await mkdtemp(join(tmpdir(), 'makto-lots-'));
-    this.folders.set(select, folder);
-    await this.workspace.query(
-      `COPY (FROM (${select}) JOIN (SELECT DISTINCT unnest($ids) AS game_id, unnest($lots) AS lot) USING (game_id))
-       TO ${sqlString(folder)} (FORMAT parquet, PARTITION_BY lot, ROW_GROUP_SIZE 4096)`,
-      { ids: this.lots.flat(), lots: this.lots.flatMap((ids, lot) => ids.map(() => String(lot))) },
-    );
-    return folder;
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {
-    for (const folder of this.folders.values()) await rm(folder, { recursive: true, force: true });
-  }
+  return index;
 }

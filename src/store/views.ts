@@ -1,7 +1,10 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { escapeGlob, sqlString } from './duckdb.js';
-import { COLLECTIONS, columnsOf, type TableName } from './tables.js';
+import { readParquet } from './duckdb.js';
+import { filesOfTable, liveParts } from './parts.js';
+import { COLLECTIONS, type Collection, columnsOf, type TableName } from './tables.js';
+
+export type SomeParts = Partial<Record<Collection, string[]>>;
 
 /** The views that show more, or less, than their files hold. */
 const REFINED: Partial<Record<TableName, (files: string, filesOf: (sibling: TableName) => string) => string>> = {
@@ -17,17 +20,22 @@ const REFINED: Partial<Record<TableName, (files: string, filesOf: (sibling: Tabl
   generations: (files) => `SELECT * FROM ${files} ORDER BY decided_at`,
 };
 
-/** The statements that give one connection a view of each wanted table in a workspace. */
-export function viewStatements(root: string, wanted: (table: TableName) => boolean): string[] {
+/** The statements that give one connection a view of each table in a workspace that a query may mean. */
+export function viewStatements(root: string, sql: string, only: SomeParts): string[] {
+  const listsTables = /\b(show|information_schema|duckdb_\w+)\b/i.test(sql);
+  // A name that is part of a path means no view.
+  const wanted = (table: TableName): boolean =>
+    listsTables || new RegExp(`(?<!\\w/)\\b${table}\\b(?!/\\w|\\.parquet|\\.jsonl)`, 'i').test(sql);
   return Object.entries<TableName[]>(COLLECTIONS).flatMap(([collection, tables]) =>
     tables.filter(wanted).map((table) => {
       const folder = join(root, collection);
-      const filled =
-        existsSync(folder) && readdirSync(folder).some((part) => existsSync(join(folder, part, `${table}.parquet`)));
+      const named = only[collection as Collection];
+      // Parts that were named long ago may since have been merged.
+      const parts = named?.every((part) => existsSync(join(folder, part))) ? named : liveParts(folder);
       const filesOf = (name: TableName): string => {
         const nulls = columnsOf(name).map(([column, type]) => `NULL::${type} AS "${column}"`);
-        return filled
-          ? `read_parquet(${sqlString(join(escapeGlob(folder), '*', `${name}.parquet`))}, hive_partitioning = false)`
+        return parts.length > 0
+          ? readParquet(parts.flatMap((part) => filesOfTable(join(folder, part), name)))
           : `(SELECT ${nulls.join(', ')} LIMIT 0)`;
       };
       return `CREATE TEMP VIEW ${table} AS ${REFINED[table]?.(filesOf(table), filesOf) ?? `SELECT * FROM ${filesOf(table)}`}`;

@@ -1,40 +1,27 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lock } from 'proper-lockfile';
 import { hasCode, InputError } from '../errors.js';
+import { Draft } from './draft.js';
 import { connect, type Parameters, plain, startQuery } from './duckdb.js';
-import { Draft } from './part.js';
+import { readJson, writeJson } from './json.js';
+import { MANIFEST } from './parts.js';
 import { COLLECTIONS, type Collection } from './tables.js';
-import { viewStatements } from './views.js';
+import { type SomeParts, viewStatements } from './views.js';
 
 const FORMAT_VERSION = 1;
-const MANIFEST = 'manifest.json';
-
-/** Undefined if there is no such file, or another process has just removed it. */
-export function readJson<T>(path: string): T | undefined {
-  try {
-    return JSON.parse(readFileSync(path, 'utf8')) as T;
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
-    throw error;
-  }
-}
-
-/** A reader sees the old file or the new one, never half of either. */
-export function writeJson(path: string, value: unknown): void {
-  const temporary = `${path}.${randomUUID()}`;
-  writeFileSync(temporary, `${JSON.stringify(value, null, 2)}\n`, { flush: true });
-  renameSync(temporary, path);
-}
 
 /** A folder of immutable parts, and SQL over them. */
 export class Workspace {
   readonly root: string;
 
-  private constructor(root: string) {
+  private constructor(
+    root: string,
+    private readonly only: SomeParts = {},
+  ) {
     this.root = resolve(root);
     const { format = FORMAT_VERSION } = readJson<{ format: number }>(this.path('workspace.json')) ?? {};
     if (format > FORMAT_VERSION) {
@@ -56,6 +43,11 @@ export class Workspace {
     return workspace;
   }
 
+  /** The same workspace, in which queries read only these parts of some collections. */
+  within(parts: SomeParts): Workspace {
+    return new Workspace(this.root, parts);
+  }
+
   get exists(): boolean {
     return existsSync(this.path('workspace.json'));
   }
@@ -74,9 +66,7 @@ export class Workspace {
   async *stream<Result>(sql: string, parameters: Parameters = {}): AsyncGenerator<Result[]> {
     const connection = await connect();
     try {
-      const listsTables = /\b(show|information_schema|duckdb_\w+)\b/i.test(sql);
-      const views = viewStatements(this.root, (table) => listsTables || new RegExp(`\\b${table}\\b`, 'i').test(sql));
-      for (const view of views) await connection.run(view);
+      for (const view of viewStatements(this.root, sql, this.only)) await connection.run(view);
       const result = await startQuery(connection, sql, parameters);
       for await (const chunk of result.yieldRowObjectJs()) yield plain(chunk) as Result[];
     } finally {
@@ -105,7 +95,7 @@ export class Workspace {
   ): Promise<Manifest> {
     const existing = this.manifest<Manifest>(collection, id);
     if (existing) return existing;
-    const draft = new Draft(join(scratch, `${id}-${randomUUID()}`));
+    const draft = new Draft(join(scratch, `${id}-${randomUUID()}`), this);
     await mkdir(draft.folder);
     try {
       writeJson(join(draft.folder, MANIFEST), await build(draft));
@@ -121,10 +111,34 @@ export class Workspace {
     return this.manifest<Manifest>(collection, id) as Manifest;
   }
 
-  /** Serialises, across processes, writers that look at what is stored before they add to it. */
-  async exclusively<Result>(name: string, work: () => Promise<Result>, whileWaiting?: () => void): Promise<Result> {
+  /**
+   * Serialises, across processes, writers that look at what is stored before they add to it. Each drafts in a
+   * `scratch` folder that the next one takes away, so a writer that froze and lost its lock can publish nothing.
+   */
+  async exclusively<Result>(
+    name: string,
+    work: (scratch: string) => Promise<Result>,
+    whileWaiting?: () => void,
+  ): Promise<Result> {
     await using _lock = await this.lock(name, whileWaiting);
-    return await work();
+    const own = `${name}@${randomUUID()}`;
+    await mkdir(this.path('tmp', own));
+    try {
+      for (const other of await readdir(this.path('tmp')))
+        if (other.startsWith(`${name}@`) && other !== own) await this.discard(this.path('tmp', other));
+      return await work(this.path('tmp', own));
+    } finally {
+      await rm(this.path('tmp', own), { recursive: true, force: true });
+    }
+  }
+
+  /** Removes a folder, which vanishes whole. */
+  async discard(folder: string): Promise<void> {
+    const bin = this.path('tmp', `discarded-${randomUUID()}`);
+    await rename(folder, bin).catch((error) => {
+      if (!hasCode(error, 'ENOENT')) throw error;
+    });
+    await rm(bin, { recursive: true, force: true });
   }
 
   /** The lock of a dead or frozen process lapses in ten seconds. `whileWaiting` may throw, to give up. */

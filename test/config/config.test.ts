@@ -5,16 +5,18 @@ import { loadConfig } from '../../src/config/load.js';
 import { packagePath } from '../../src/package.js';
 import { preflight } from '../../src/runs/preflight.js';
 import { inputOf, parseRequest } from '../../src/runs/request.js';
-import { Workspace } from '../../src/store/workspace.js';
 import { describeWithReferenceData, referenceData } from '../support/reference-data.js';
-import { scratch, writeFile } from '../support/workspace.js';
+import { stageContext, writeFile } from '../support/workspace.js';
 
 const load = (text) => loadConfig(writeFile('my.yaml', text));
 
-test.each(readdirSync(packagePath('configs')))('%s loads, and a stored run of it loads as the same run', (file) => {
-  const run = parseRequest('makto', file.replace('.yaml', ''), 'id');
-  expect(parseRequest('makto', JSON.parse(JSON.stringify(inputOf(run))), 'other')).toEqual(run);
-});
+test.each(readdirSync(packagePath('configs')).filter((name) => name.endsWith('.yaml')))(
+  '%s loads, and a stored run of it loads as the same run',
+  (file) => {
+    const run = parseRequest('makto', file.replace('.yaml', ''), 'id');
+    expect(parseRequest('makto', JSON.parse(JSON.stringify(inputOf(run))), 'other')).toEqual(run);
+  },
+);
 
 test.each([
   ['seed: 1\nbattle:\n  gmaes: 5', 'my.yaml, line 3: battle.gmaes: unknown key'],
@@ -78,9 +80,7 @@ test.each([
   [{ 'kto_dataset.balance': { role: { guard: 0.2 } } }, 'the board has no guard'],
   [{ 'use.kto_dataset': 'nothing' }, 'has no dataset "nothing"'],
 ])('the pipeline finds %j before any work', (set, message) =>
-  expect(preflight(Workspace.open(scratch()), parseRequest('makto', { config: 'smoke', set }, 'id'))).rejects.toThrow(
-    message,
-  ),
+  expect(preflight(stageContext(), parseRequest('makto', { config: 'smoke', set }, 'id'))).rejects.toThrow(message),
 );
 
 describe('the manual', () => {
@@ -90,7 +90,7 @@ describe('the manual', () => {
       : [];
 
   test('names every setting', () => {
-    const manual = ['configuration', 'training', 'online', 'spy', 'puzzles']
+    const manual = ['configuration', 'training', 'online', 'spy', 'puzzles', 'machines']
       .map((page) => readFileSync(packagePath(`docs/${page}.md`), 'utf8'))
       .join();
     const configs = [{}, 'spy-quickstart', 'explorer-eval'].map((config) => loadConfig(config));

@@ -96,10 +96,12 @@ describe('an adversarial run', () => {
 
     const page = await visit(`${(await startUi(cli)).url}/runs/${result.run_id}`);
     const card = page.locator('section', { hasText: 'The spies:' });
-    await textOf(card).toMatch(/random play \(dashes\).*Complete groups\s+3 of 3/s);
+    await textOf(card).toMatch(/dashes are random play.*Complete groups\s+3 of 3/s);
     await card.getByText('Reward by task').click();
     expect((await cellsOf(card.locator('table'))).map(([task]) => task)).toEqual(['task-4', 'task-5', 'task-6']);
     await card.locator('table a').first().click();
+    await page.getByText('Round 1').first().waitFor();
+    await page.keyboard.press('End');
     const [{ options }] = await cli.sql(`FROM games WHERE game_id = '${/games\/(\w+)/.exec(page.url())[1]}'`);
     await textOf(page.locator('main')).toContain(JSON.parse(options).spy_word);
   });

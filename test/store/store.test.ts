@@ -83,7 +83,7 @@ describe('a journal', () => {
     const first = await Attempt.claim(root);
     await using before = first.journal('game');
     await before.once('a', answer('paid'));
-    appendFileSync(join(first.folder, 'game.jsonl'), '["b",{"te');
+    appendFileSync(join(first.folder, 'game.jsonl'), '\n["b",{"te');
     await using after = (await Attempt.claim(root)).journal('game');
     expect([await after.once('a', answer('again')), await after.once('b', answer('new'))]).toEqual([
       { text: 'paid' },

@@ -3,6 +3,8 @@ import { json } from 'node:stream/consumers';
 import { jsonAnswer } from '../../src/games/json-answer.js';
 import { Random } from '../../src/games/random.js';
 
+const JSON_TYPE = { 'content-type': 'application/json' };
+
 /** An answer that fits the request's schema, and follows from the request alone. */
 export function legalAnswer(body) {
   const random = new Random(JSON.stringify([body.messages, body.seed]));
@@ -26,10 +28,14 @@ export const refusal = (status, error, headers = {}) => ({ status, headers, json
  * A chat endpoint on loopback. `respond` returns a reply, or nothing for a legal answer, or `'handled'`
  * when it has dealt with the response itself.
  */
-export async function mockEndpoint(respond = () => undefined) {
+export async function mockEndpoint(respond = () => undefined, listing = undefined) {
   const requests = [];
   const load = { now: 0, peak: 0 };
   const server = createServer(async (request, response) => {
+    if (listing && request.url.endsWith('/models')) {
+      response.writeHead(request.headers.authorization === `Bearer ${listing.key}` ? 200 : 401, JSON_TYPE);
+      return response.end(JSON.stringify({ data: listing.models.map((id) => ({ id })) }));
+    }
     const body = await json(request).catch(() => undefined);
     if (!body) return response.end();
     const count = requests.push({ body, url: request.url, headers: request.headers, at: Date.now() });
@@ -37,7 +43,7 @@ export async function mockEndpoint(respond = () => undefined) {
     const reply = (await respond(body, { count, response })) ?? completion(legalAnswer(body));
     load.now--;
     if (reply === 'handled') return;
-    response.writeHead(reply.status ?? 200, { 'content-type': 'application/json', ...reply.headers });
+    response.writeHead(reply.status ?? 200, { ...JSON_TYPE, ...reply.headers });
     response.end(JSON.stringify(reply.json));
   });
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));

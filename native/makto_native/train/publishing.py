@@ -1,9 +1,9 @@
 """Handing each update's weights to the servers, as a folder that appears whole."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from safetensors.torch import save_file
 from torch import nn
@@ -25,8 +25,8 @@ def publish(
             tensors[name] = gathered.cpu().contiguous()
     if not cluster.leads:
         return
-    partial = folder.with_name("partial")
-    shutil.rmtree(partial, ignore_errors=True)
+    # The trainer of a frozen worker may be publishing too.
+    partial = folder.with_name(f"partial-{uuid4()}")
     partial.mkdir(parents=True)
     if adapted is None:
         save_file(tensors, partial / "model.safetensors")

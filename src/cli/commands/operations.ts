@@ -7,10 +7,19 @@ export function addOperations(program: Command): void {
   addRuns(command(program, 'runs', 'list, show, follow and cancel runs'));
   addSchedules(command(program, 'schedule', 'run battles or pipelines on a timetable'));
 
-  command(program, 'init', 'write a working game, with its test and a config, to make your own from')
-    .requiredOption('--game <name>', 'what to call it')
-    .option('--out <dir>', 'a new or empty folder (default: its name)')
-    .action(async ({ game }, cli) => (await import('../init.js')).initGame(game, cli.optsWithGlobals()));
+  command(program, 'init', 'write a commented config, with a JSON Schema for editors')
+    .option('--game <name>', 'write a working game of this name instead, with its test and a config')
+    .option('--out <dir>', "the folder (default: this one, or the game's name)")
+    .action(async ({ game }, cli) => {
+      const { initConfig, initGame } = await import('../init.js');
+      await (game === undefined ? initConfig(cli.optsWithGlobals()) : initGame(game, cli.optsWithGlobals()));
+    });
+
+  overridable(
+    command(program, 'doctor [config]', "check Node, Python, the GPU, Temporal and a config's endpoints"),
+  ).action(async (config, _options, cli) =>
+    (await import('../doctor.js')).examine({ ...cli.optsWithGlobals(), config }),
+  );
 
   overridable(command(program, 'serve <model>', 'serve a model through the OpenAI protocol, until Ctrl-C'))
     .option('--config <config>', 'take the serving settings from a config')
@@ -24,7 +33,8 @@ export function addOperations(program: Command): void {
     .option('--config <config>', 'the agents and settings to play against; a budget is for each table')
     .action(async (_options, cli) => (await import('../ui.js')).showUi(cli.optsWithGlobals()));
 
-  command(program, 'worker', 'run workflows from the task queue "makto", and fire schedules, until Ctrl-C')
+  command(program, 'worker', 'run workflows and fire schedules, until Ctrl-C')
+    .option('--task-queue <name>', "the queue to serve: the usual one, or one of a config's task_queues", 'makto')
     .option('--port <n>', "the embedded Temporal server's port", wholeNumber, 7233)
     .action(async (_options, cli) => (await import('../services.js')).runWorker(cli.optsWithGlobals()));
 }

@@ -11,7 +11,7 @@ import type { Turn } from './skin.js';
 export type Overruling = (turn: Turn, label: Overrule['label'] | undefined) => ReactNode;
 
 const FAULTS = ['contradiction', 'rash_certainty', 'poor_reasoning'] as const;
-const PUBLIC_FIELDS = ['speech', 'target', 'potion'];
+const PUBLIC_FIELDS = ['speech', 'target', 'potion', 'description', 'reply'];
 const PROMPT_TITLES: Record<Turn['prompt_source'], string> = {
   sent: 'Prompt',
   recorded: 'Prompt, as recorded',

@@ -23,7 +23,7 @@ function Curves({ curves, by_chance }: Learner): ReactNode {
   return (
     <div className="charts">
       <Chart
-        title="Reward: training (line), validation (dots), random play (dashes)"
+        title="Reward"
         draw={(plot) => ({
           ...AXES,
           marks: [
@@ -78,7 +78,7 @@ function Pool({
           </div>
         ))}
       </div>
-      <details>
+      <details className="by-task">
         <summary>Reward by task</summary>
         <Grid
           rows={pool.tasks}
@@ -127,7 +127,7 @@ export function MonitorCards({
           The {learner.side}: <code>{learner.model}</code>
         </>
       }
-      about={about}
+      about={`${about} Beside the reward, dots are validations and dashes are random play.`}
     >
       {[hindrance ?? [], learner.diagnoses].flat().map((trouble) => (
         <Problem key={trouble}>{trouble}</Problem>

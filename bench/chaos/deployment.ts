@@ -1,0 +1,81 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ResultPromise } from 'execa';
+import { readRuns, type StoredRun } from '../../src/runs/history.js';
+import { Workspace } from '../../src/store/workspace.js';
+import { makto } from '../support/command.js';
+import { separateTemporal } from '../support/processes.js';
+
+const WORKERS = 2;
+
+/** A Temporal server, workers and one command, each started again when it dies, as systemd and a patient user would. */
+export class Deployment implements AsyncDisposable {
+  readonly workers: ResultPromise[] = [];
+  temporal: ResultPromise | undefined;
+  command: ResultPromise | undefined;
+  /** Why the command stopped, each time that it did. */
+  readonly stops: string[] = [];
+  readonly #keepers: Promise<void>[] = [];
+  #closing = false;
+
+  constructor(
+    readonly workspace: string,
+    private readonly address: string,
+    /** Not on the workspace's disk, which gets filled. */
+    private readonly folder: string,
+  ) {}
+
+  get run(): StoredRun | undefined {
+    return readRuns(Workspace.open(this.workspace))[0];
+  }
+
+  async start(): Promise<void> {
+    const startTemporal = async (): Promise<void> => {
+      this.temporal = (await separateTemporal(this.address, join(this.folder, 'temporal.db'))).server;
+    };
+    await startTemporal();
+    this.#keep(async () => {
+      await this.temporal;
+      if (!this.#closing) await startTemporal();
+    });
+    for (let index = 0; index < WORKERS; index++) {
+      this.#keep(() => {
+        this.workers[index] = this.#makto(['worker'], `worker-${index}`);
+        return this.workers[index];
+      });
+    }
+  }
+
+  /** Runs a pipeline, and resumes it until it has finished. */
+  async carry(args: string[]): Promise<void> {
+    while (this.run?.status !== 'finished') {
+      if (this.run?.outcome?.status === 'failed')
+        throw new Error(`A fault was taken for bad input: ${this.run.outcome.error}`);
+      this.command = this.#makto(this.run ? ['resume'] : args, 'command');
+      const { failed, stderr } = await this.command;
+      if (failed) this.stops.push(String(stderr).slice(-600));
+      await sleep(500);
+    }
+  }
+
+  #makto(args: string[], log: string): ResultPromise {
+    const stderr = ['pipe', { file: join(this.folder, `${log}.log`), append: true }] as const;
+    return makto(this.workspace, args, { env: { TEMPORAL_ADDRESS: this.address }, reject: false, stderr });
+  }
+
+  #keep(live: () => unknown): void {
+    const keeper = async (): Promise<void> => {
+      for (; !this.#closing; await sleep(500)) await live();
+    };
+    this.#keepers.push(keeper());
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#closing = true;
+    const reaper = setInterval(() => {
+      for (const child of [this.command, ...this.workers, this.temporal]) child?.kill('SIGKILL');
+    }, 100);
+    await Promise.all(this.#keepers);
+    clearInterval(reaper);
+  }
+}

@@ -1,0 +1,119 @@
+// Runs the whole pipeline under random faults, and holds its results to an undisturbed run's. `[FAULTS] [SEED] [GAMES]`
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { countBy, groupBy, sortBy, sumBy } from 'es-toolkit';
+import { execa } from 'execa';
+import getPort from 'get-port';
+import { Random } from '../../src/games/random.js';
+import { logFile } from '../../src/runs/history.js';
+import type { LogEntry } from '../../src/runs/log.js';
+import { readEntries } from '../../src/store/journal.js';
+import { Workspace } from '../../src/store/workspace.js';
+import { makto, rounded } from '../support/command.js';
+import { PaidEndpoint } from '../support/endpoint.js';
+import { differences, pipelineWith, resultsIn } from '../support/pipeline.js';
+import { until, withinNamespaces } from '../support/processes.js';
+import { Deployment } from './deployment.js';
+import { FAULTS, type Scene } from './faults.js';
+
+const [wanted = 105, seed = 1, games = 80] = process.argv.slice(2).map(Number);
+/** An answer that was given this shortly before an attempt's last one may have been on its way to the journal. */
+const IN_FLIGHT_MS = 1000;
+
+const ownDisk = await withinNamespaces(['--mount']);
+const root = mkdtempSync(join(tmpdir(), 'makto-chaos-'));
+const disk = join(root, 'disk');
+mkdirSync(disk);
+if (ownDisk) await execa('mount', ['-t', 'tmpfs', '-o', 'size=128m', 'chaos', disk]);
+else console.error('There are no user namespaces here to make a small disk in, so none is filled.');
+
+using endpoint = new PaidEndpoint(100);
+const pipeline = pipelineWith(await endpoint.listen('127.0.0.1'), games);
+const random = new Random(seed);
+const struck: string[] = [];
+const interrupts: number[] = [];
+const kinds = Object.keys(FAULTS).length - Number(!ownDisk);
+
+/** At random moments, the rarest fault so far of those that have something to strike. */
+async function torment(scene: Scene, over: () => boolean): Promise<void> {
+  for (; !over() && struck.length < wanted; await sleep(random.below(5000))) {
+    const counts = countBy(struck, (name) => name);
+    // Some faults can strike at any time, and would use up the count before the others had their chance.
+    const most = Math.min(Math.floor(struck.length / kinds) + 2, Math.ceil(wanted / kinds));
+    const names = sortBy(
+      random.shuffled(Object.keys(FAULTS)).map((name) => ({ name, count: counts[name] ?? 0 })),
+      ['count'],
+    );
+    for (const { name } of names.filter(({ count }) => count < most)) {
+      const strike = await FAULTS[name]?.(scene);
+      if (!strike) continue;
+      console.error(`${struck.push(name)}: ${name}`);
+      await strike();
+      break;
+    }
+  }
+}
+
+/** The answers that were paid for again, and those among them that had not been in flight. */
+function repeatsIn(deployment: Deployment): { repeated: number; lost: number } {
+  const { answers } = endpoint;
+  const log = readEntries<LogEntry>(logFile(Workspace.open(deployment.workspace), deployment.run?.id ?? ''));
+  const starts = log.filter(({ level }) => level === 'start').map(({ time }) => Date.parse(time));
+  const repeats = Object.values(groupBy(answers, ({ key }) => key)).flatMap((same) => same.slice(0, -1));
+  const lost = repeats.filter(({ at }) => {
+    const next = starts.find((start) => start > at) ?? Infinity;
+    return answers.some((later) => later.at > at + IN_FLIGHT_MS && later.at < next);
+  });
+  return { repeated: repeats.length, lost: lost.length };
+}
+
+async function disturbedRun(round: number) {
+  const [workspace, folder] = [join(disk, String(round)), join(root, String(round))];
+  mkdirSync(folder);
+  endpoint.answers = [];
+  await using deployment = new Deployment(workspace, `127.0.0.1:${await getPort()}`, folder);
+  await deployment.start();
+  await sleep(5000);
+  let over = false;
+  const carried = deployment.carry(pipeline).finally(() => {
+    over = true;
+  });
+  const faults = until(() => Boolean(deployment.run), 'the run').then(() =>
+    torment({ deployment, endpoint, random, ownDisk, interrupts }, () => over),
+  );
+  await Promise.all([carried, faults]);
+  for (const stop of deployment.stops) console.error(`Resumed after: …${stop}`);
+  return { results: await resultsIn(workspace), resumes: deployment.stops.length, ...repeatsIn(deployment) };
+}
+
+await makto(join(root, 'calm'), pipeline);
+const [calm, calls] = [await resultsIn(join(root, 'calm')), endpoint.answers.length];
+const runs = [];
+while (struck.length < wanted) runs.push(await disturbedRun(runs.length + 1));
+
+const differing = [...new Set(runs.flatMap(({ results }) => differences(calm, results)))];
+const [repeated, lost] = [sumBy(runs, (run) => run.repeated), sumBy(runs, (run) => run.lost)];
+if (differing.length + lost > 0) {
+  if (ownDisk) await execa('cp', ['-r', disk, `${disk}-copy`]);
+  console.error(`The workspaces and logs are in ${root}`);
+  process.exitCode = 1;
+} else {
+  if (ownDisk) await execa('umount', ['--lazy', disk]);
+  rmSync(root, { recursive: true });
+}
+console.table(countBy(struck, (name) => name));
+console.log(
+  JSON.stringify({
+    faults: struck.length,
+    kinds: new Set(struck).size,
+    runs: runs.length,
+    resumes: sumBy(runs, (run) => run.resumes),
+    differing,
+    answers_lost: lost,
+    answers_repeated: repeated,
+    slowest_interrupt_s: rounded(Math.max(0, ...interrupts)),
+    ratio: rounded(1 + repeated / (calls * runs.length), 4),
+  }),
+);

@@ -1,0 +1,44 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { execa, type ResultPromise } from 'execa';
+import { troubleWith } from '../../src/runtime/temporal-client.js';
+import { temporalExecutable } from '../../src/runtime/temporal-server.js';
+
+export async function until(done: () => boolean | Promise<boolean>, what: string, seconds = 300): Promise<void> {
+  for (const deadline = Date.now() + seconds * 1000; !(await done()); await sleep(100))
+    if (Date.now() > deadline) throw new Error(`Waited ${seconds} s for ${what}`);
+}
+
+/** A server as a user would start it, apart from makto. */
+export async function separateTemporal(
+  address: string,
+  database: string,
+  namespace = 'default',
+): Promise<{ server: ResultPromise }> {
+  const [ip = '', port = ''] = address.split(':');
+  const options = ['--headless', '--ip', ip, '--port', port, '--db-filename', database, '--namespace', namespace];
+  const executable = await temporalExecutable({ note: console.error });
+  const server = execa(executable, ['server', 'start-dev', ...options, '--sqlite-pragma', 'journal_mode=WAL'], {
+    reject: false,
+    stdio: 'ignore',
+  });
+  await until(async () => !(await troubleWith({ address, namespace })), 'Temporal');
+  return { server: server as ResultPromise };
+}
+
+/** The ids of those children of some processes that run one of `native/`'s programs. */
+export async function childrenRunning(program: 'train' | 'serve', parents: (number | undefined)[]): Promise<number[]> {
+  const { stdout } = await execa('ps', ['-ww', '-o', 'pid=,args=', '--ppid', parents.join()], { reject: false });
+  return stdout
+    .split('\n')
+    .filter((line) => line.includes(`-m makto_native.${program} `))
+    .map((line) => Number.parseInt(line, 10));
+}
+
+/** Runs this script again in Linux namespaces of its own, and exits as it did. Returns whether it is in them already. */
+export async function withinNamespaces(kinds: string[]): Promise<boolean> {
+  if (process.env.MAKTO_BENCH_UNSHARED) return true;
+  const flags = ['--user', '--map-root-user', ...kinds];
+  if ((await execa('unshare', [...flags, 'true'], { reject: false })).failed) return false;
+  const options = { env: { MAKTO_BENCH_UNSHARED: '1' }, stdio: 'inherit', reject: false } as const;
+  process.exit((await execa('unshare', [...flags, ...process.argv], options)).exitCode ?? 1);
+}

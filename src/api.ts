@@ -1,0 +1,57 @@
+// The few entry points for programs, each a thin face on what the stages use.
+import type { z } from 'zod';
+import { type Agent, modelAgent } from './agents/agent.js';
+import { Endpoint, OUTSIDE_A_RUN } from './agents/endpoint.js';
+import { agentSpec, isRemote } from './agents/spec.js';
+import { playOut } from './arena/play.js';
+import { InputError } from './errors.js';
+import { validate } from './formats/validate.js';
+import type { Match, Outcome } from './games/game.js';
+import { defaultRules } from './labels/default-rules.js';
+import { labelsOn, type Rule } from './labels/rule.js';
+import type { Parameters } from './store/duckdb.js';
+import { type GameOutline, readGames, type StoredTurn } from './store/games.js';
+import { type GameFilter, matchingGames } from './store/selection.js';
+import { Workspace } from './store/workspace.js';
+
+/** A model behind the OpenAI protocol, described as under a config's `agents`. It has no budget. */
+export function endpointAgent(name: string, settings: z.input<typeof agentSpec>): Agent {
+  const spec = validate(agentSpec, settings, `agent "${name}"`);
+  if (!isRemote(spec)) throw new InputError(`agent "${name}": type: expected openai, azure or compatible`);
+  return modelAgent(name, new Endpoint(name, spec, OUTSIDE_A_RUN));
+}
+
+/** Plays a match to its end, with an agent for each seat. Nothing is stored, so nothing survives a crash. */
+export async function playMatch(match: Match, agents: Agent[], seed = 0): Promise<Outcome> {
+  if (agents.length !== match.seats.length)
+    throw new InputError(`The match has ${match.seats.length} seats, and there are ${agents.length} agents`);
+  await playOut(match, agents, seed, {
+    journal: { once: (_key, call) => call(), forget: async () => {} },
+    halt: OUTSIDE_A_RUN.signal,
+  });
+  return match.outcome as Outcome;
+}
+
+/** Each rule that applies to a turn of a stored Werewolf game. Fallback moves get none. */
+export function labelTurns(game: GameOutline, rules: Rule[] = defaultRules.rules): { turn: StoredTurn; rule: Rule }[] {
+  if (game.game.game !== 'werewolf') throw new InputError(`Rules judge Werewolf, and this game is ${game.game.game}`);
+  return labelsOn(game, { rules });
+}
+
+export interface WorkspaceReader {
+  /** DuckDB's SQL over the views. `$name` takes a parameter. */
+  query<Row = Record<string, unknown>>(sql: string, parameters?: Parameters): Promise<Row[]>;
+  /** Whole games but for their prompts, in no fixed order. */
+  games(filter?: GameFilter): AsyncGenerator<GameOutline>;
+}
+
+export function openWorkspace(folder: string): WorkspaceReader {
+  const workspace = Workspace.open(folder);
+  if (!workspace.exists) throw new InputError(`There is no workspace at ${workspace.root}`);
+  return {
+    query: (sql, parameters) => workspace.query(sql, parameters),
+    async *games(filter) {
+      for await (const some of readGames(workspace, await matchingGames(workspace, filter))) yield* some;
+    },
+  };
+}

@@ -1,0 +1,116 @@
+import { mkdtempSync, rmSync, statfsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { OUTSIDE_A_RUN } from '../agents/endpoint.js';
+import { tryEndpoint } from '../agents/probe.js';
+import { isRemote, type RemoteSpec } from '../agents/spec.js';
+import { loadConfig } from '../config/load.js';
+import type { Config } from '../config/schema.js';
+import { messageOf } from '../errors.js';
+import { gpusAskedFor } from '../runs/gpu-plan.js';
+import { visibleGpus } from '../runtime/gpus.js';
+import { installedPython, systemPython } from '../runtime/python.js';
+import { configuredTemporal } from '../runtime/temporal-client.js';
+import { temporalServer } from '../runtime/temporal-server.js';
+import { Workspace } from '../store/workspace.js';
+import { type Options, print } from './options.js';
+import { printable, say } from './progress.js';
+
+/** Returns what it found, or throws what is wrong and how to mend it. */
+type Check = () => Promise<string>;
+
+const GIGABYTE = 2 ** 30;
+const ANSWER_WITHIN_S = 30;
+
+async function checkNode(): Promise<string> {
+  if (process.versions.node.localeCompare('20.20', 'en', { numeric: true }) < 0)
+    throw new Error(`${process.version} is too old: install Node 20.20 or later.`);
+  return process.version;
+}
+
+async function askPython(python: string, program: string, remedy: string): Promise<string> {
+  const { failed, stdout, stderr, shortMessage } = await execa(python, ['-c', program], { reject: false });
+  if (failed) throw new Error(`${stderr?.split('\n').at(-1) || shortMessage}. ${remedy}`);
+  return stdout;
+}
+
+async function checkPython(): Promise<string> {
+  const python = installedPython();
+  if (!python) {
+    const remedy = 'Install its venv module; on Debian, python3-venv.';
+    const version = await askPython(
+      await systemPython(),
+      'import ensurepip, sys; print(sys.version.split()[0])',
+      remedy,
+    );
+    return `${version}. Its packages will be installed when they are first needed.`;
+  }
+  return askPython(
+    python,
+    'import aiohttp, llguidance, peft, pyarrow, sys, torch; print(sys.executable, "with PyTorch", torch.__version__)',
+    'Install native/requirements.txt there, or unset MAKTO_PYTHON.',
+  );
+}
+
+async function checkGpus(config: Config): Promise<string> {
+  const [{ length }, wanted] = [await visibleGpus(), gpusAskedFor(config)];
+  if (length < wanted)
+    throw new Error(
+      `The config needs ${wanted}, and ${length} are visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.`,
+    );
+  if (length === 0) return 'None is visible, so models will run on the CPU.';
+  const python = installedPython();
+  const remedy = 'PyTorch cannot use it: update the driver, or set MAKTO_PYTHON to a build that suits it.';
+  const name = python && (await askPython(python, 'import torch; print(torch.cuda.get_device_name())', remedy));
+  return `${length} visible${name ? `, the first being ${name}` : ''}`;
+}
+
+async function checkTemporal(folder: string): Promise<string> {
+  await using server = await temporalServer(folder, { note: say });
+  return configuredTemporal() ? `${server.address}, namespace ${server.namespace}` : 'The embedded server starts.';
+}
+
+async function checkWorkspace(root: string): Promise<string> {
+  const workspace = Workspace.open(root);
+  const { bavail, bsize } = statfsSync(workspace.exists ? root : '.');
+  const free = `${((bavail * bsize) / GIGABYTE).toFixed(1)} GB free`;
+  if (bavail * bsize < GIGABYTE) throw new Error(`Only ${free}: make room, or choose another --workspace.`);
+  return `${workspace.root}, ${free}`;
+}
+
+async function checkAgent(name: string, spec: RemoteSpec): Promise<string> {
+  await tryEndpoint(
+    name,
+    { ...spec, retry_for_s: 0, timeout_s: Math.min(spec.timeout_s, ANSWER_WITHIN_S) },
+    OUTSIDE_A_RUN,
+  );
+  return `${spec.model} answers.`;
+}
+
+export async function examine(options: Options): Promise<void> {
+  const config = loadConfig(options.config ?? {}, options.set);
+  const folder = mkdtempSync(join(tmpdir(), 'makto-doctor-'));
+  const checks: Record<string, Check> = {
+    Node: checkNode,
+    Python: checkPython,
+    GPU: () => checkGpus(config),
+    Temporal: () => checkTemporal(folder),
+    Workspace: () => checkWorkspace(options.workspace),
+  };
+  for (const [name, spec] of Object.entries(config.agents))
+    if (isRemote(spec)) checks[`Agent ${name}`] = () => checkAgent(name, spec);
+  const findings = await Promise.all(
+    Object.entries(checks).map(([check, run]) =>
+      run().then(
+        (message) => ({ check, ok: true, message }),
+        (error) => ({ check, ok: false, message: messageOf(error) }),
+      ),
+    ),
+  );
+  rmSync(folder, { recursive: true });
+  print(options, findings, () =>
+    printable(findings.map(({ check, ok, message }) => `${ok ? '✓' : '✗'} ${check}: ${message}`).join('\n')),
+  );
+  if (findings.some(({ ok }) => !ok)) process.exitCode = 1;
+}

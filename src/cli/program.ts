@@ -1,0 +1,17 @@
+import { readFileSync } from 'node:fs';
+import { Command } from 'commander';
+import { packagePath } from '../package.js';
+import { addOperations } from './commands/operations.js';
+import { addReports } from './commands/reports.js';
+import { addStages } from './commands/stages.js';
+
+export const program = new Command('makto')
+  .description('Train language-model agents by letting them play.')
+  .version(JSON.parse(readFileSync(packagePath('package.json'), 'utf8')).version)
+  .option('--workspace <dir>', 'where games, datasets and models are kept', './makto-data')
+  .option('--json', 'print one JSON value on stdout')
+  .configureHelp({ showGlobalOptions: true });
+
+addStages(program);
+addReports(program);
+addOperations(program);

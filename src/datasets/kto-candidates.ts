@@ -1,0 +1,66 @@
+import { memoize, partition } from 'es-toolkit';
+import { CHOSEN_TURNS, type TurnChoice } from '../labels/chosen-turns.js';
+import type { Overrule } from '../labels/overrules.js';
+import { NO_VERIFIER, OUTCOME } from '../labels/verdict.js';
+import type { StageContext } from '../runs/context.js';
+import { AMONG_GAMES } from '../store/games.js';
+import type { Lot } from '../store/lots.js';
+import type { Sortable } from './balance.js';
+
+/** One game's turns that may become rows. There can be millions in all, so they are columns, and like rows share one `Sortable`. */
+export interface Candidates {
+  turns: number[];
+  sorts: Sortable[];
+}
+
+type Found = [turn: number, sort: string, unfit: string | null];
+
+const FOUND = `
+  SELECT game_id, turn, kind, role, day, phase,
+         good AND kind = 'speech' AND ${OUTCOME} = 'rejected' AS rejected, good AND NOT rejected AS label,
+         CASE WHEN fallback THEN 'fallback moves'
+              WHEN NOT answered THEN 'turns with no recorded answer'
+              WHEN good AND kind = 'speech' AND contradiction IS NULL AND $verifier <> '${NO_VERIFIER}' THEN 'unverified speeches' END AS unfit
+  FROM (SELECT game_id, turn, kind, role, day, phase, good, fallback, response IS NOT NULL AS answered FROM ${CHOSEN_TURNS})
+  LEFT JOIN (FROM verdicts WHERE verifier = $verifier) USING (game_id, turn)
+  WHERE game_id || '/' || turn NOT IN (SELECT unnest($overruled))
+  UNION ALL
+  SELECT game_id, turn, kind, role, day, phase, false, list_contains($good, place), if(list_contains($omitted, place), 'rows overruled', NULL)
+  FROM (SELECT *, game_id || '/' || turn AS place FROM turns WHERE ${AMONG_GAMES}) JOIN seats USING (game_id, seat)
+  WHERE place IN (SELECT unnest($overruled))`;
+
+/** By game, the labelled turns that are fit to train on; and how many were not, by reason. */
+export async function readCandidates(
+  { config, signal }: StageContext,
+  lots: Lot[],
+  { overrules, ...choice }: TurnChoice & { verifier: string; overrules: Overrule[] },
+): Promise<{ byGame: Map<string, Candidates>; left_out: Record<string, number> }> {
+  const placesOf = (some: Overrule[]): string[] => some.map(({ game_id, turn }) => `${game_id}/${turn}`);
+  const labelled = (wanted: Overrule['label']): string[] => placesOf(overrules.filter(({ label }) => label === wanted));
+  const parameters = {
+    ...choice,
+    reject_on: config.verification.reject_on,
+    overruled: placesOf(overrules),
+    good: labelled('good'),
+    omitted: labelled('omit'),
+  };
+  const sortNamed = memoize((sort: string): Sortable => JSON.parse(sort));
+  const byGame = new Map<string, Candidates>();
+  const left_out: Record<string, number> = {};
+  for (const { games, store } of lots) {
+    signal.throwIfAborted();
+    // A speech that one rule calls bad, and that was good by another until it was rejected, is one row.
+    const rows = await store.query<{ game_id: string; found: string }>(
+      `SELECT game_id, to_json(list(json_array(turn, to_json({label: label, kind: kind, role: role, day: day, phase: phase, rejected: rejected})::VARCHAR, unfit) ORDER BY turn, label))::VARCHAR AS found
+       FROM (SELECT DISTINCT ON (game_id, turn, label) * FROM (${FOUND}) ORDER BY rejected) GROUP BY game_id`,
+      { ...parameters, games },
+    );
+    for (const { game_id, found } of rows) {
+      const [fit, unfit] = partition(JSON.parse(found) as Found[], ([, , reason]) => reason === null);
+      for (const [, , reason] of unfit) left_out[reason as string] = (left_out[reason as string] ?? 0) + 1;
+      if (fit.length > 0)
+        byGame.set(game_id, { turns: fit.map(([turn]) => turn), sorts: fit.map(([, sort]) => sortNamed(sort)) });
+    }
+  }
+  return { byGame, left_out };
+}

@@ -1,0 +1,71 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { sortBy, sumBy, takeWhile } from 'es-toolkit';
+import { sizeOf } from './journal.js';
+import { filesOfTable, liveParts, MERGED, type Merger, mergersAmong } from './parts.js';
+import { COLLECTIONS } from './tables.js';
+import type { Workspace } from './workspace.js';
+
+/** The collections that grow by many small parts, none of which is ever looked up by its name. */
+type Compacted = 'games' | 'labels' | 'verdicts';
+
+const MEGABYTE = 2 ** 20;
+const USUAL = {
+  /** So many small parts are worth a merge. */
+  parts: 32,
+  smallBytes: 2 * MEGABYTE,
+  mergedBytes: 16 * MEGABYTE,
+  /** How long replaced parts stay, which is as long as a query may take. */
+  graceMs: 3_600_000,
+};
+
+/** Merges small parts, once there are enough of them. Others may read and write meanwhile. */
+export async function compact(workspace: Workspace, collection: Compacted, policy = USUAL): Promise<void> {
+  const folder = workspace.path(collection);
+  const filesOf = (part: string): string[] =>
+    COLLECTIONS[collection].flatMap((table) => filesOfTable(join(folder, part), table));
+  const due = (): string[] => {
+    const sized = liveParts(folder).map((part) => ({ part, bytes: sumBy(filesOf(part), sizeOf) }));
+    const small = sortBy(sized, ['bytes']).filter(({ bytes }) => bytes < policy.smallBytes);
+    let total = 0;
+    const fitting = takeWhile(small, ({ bytes }) => {
+      total += bytes;
+      return total <= policy.mergedBytes;
+    });
+    return small.length >= policy.parts ? fitting.map(({ part }) => part) : [];
+  };
+  await sweep(workspace, folder, policy.graceMs);
+  if (due().length === 0) return;
+
+  await workspace.exclusively(`compact-${collection}`, async (scratch) => {
+    const replaces = due();
+    if (replaces.length === 0) return;
+    await workspace.ensure<Merger>(
+      collection,
+      MERGED + randomUUID(),
+      async (draft) => {
+        for (const table of COLLECTIONS[collection])
+          await draft.merge(
+            table,
+            replaces.flatMap((part) => filesOfTable(join(folder, part), table)),
+          );
+        return { replaces, merged_at: new Date().toISOString() };
+      },
+      scratch,
+    );
+  });
+}
+
+/** Deletes the parts that were replaced long enough ago. A merger goes only after those that it hides. */
+async function sweep(workspace: Workspace, folder: string, graceMs: number): Promise<void> {
+  const mergers = new Map(mergersAmong(folder, existsSync(folder) ? readdirSync(folder) : []));
+  const discard = async (parts: string[]): Promise<void> => {
+    for (const part of parts.filter((part) => existsSync(join(folder, part)))) {
+      await discard(mergers.get(part)?.replaces ?? []);
+      await workspace.discard(join(folder, part));
+    }
+  };
+  for (const { replaces, merged_at } of mergers.values())
+    if (Date.now() - Date.parse(merged_at) >= graceMs) await discard(replaces);
+}

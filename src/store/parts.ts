@@ -1,0 +1,41 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { readJson } from './json.js';
+import type { TableName } from './tables.js';
+
+export const MANIFEST = 'manifest.json';
+export const MERGED = 'merged-';
+
+/** A dataset can be too large to write in one go, so its rows may go on in numbered files. */
+export const filesOfTable = (part: string, table: TableName): string[] =>
+  (table === 'dataset_rows' ? readdirSync(part).sort() : [`${table}.parquet`])
+    .filter((file) => file.endsWith('.parquet'))
+    .map((file) => join(part, file));
+
+/** The manifest of a part that holds the rows of others. They stay for a while, for queries that are under way. */
+export interface Merger {
+  replaces: string[];
+  merged_at: string;
+}
+
+/** The mergers among a collection's parts, by name. */
+export const mergersAmong = (folder: string, parts: string[]): [string, Merger][] =>
+  parts
+    .filter((part) => part.startsWith(MERGED))
+    .flatMap((part) => {
+      const merger = readJson<Merger>(join(folder, part, MANIFEST));
+      return merger ? [[part, merger] as [string, Merger]] : [];
+    });
+
+/** The parts that hold each row of a collection exactly once. */
+export function liveParts(folder: string): string[] {
+  const isPart = (name: string): boolean => !name.includes('.');
+  for (;;) {
+    const parts = existsSync(folder) ? readdirSync(folder).filter(isPart).sort() : [];
+    const mergers = mergersAmong(folder, parts);
+    // One that has just been deleted no longer says what it replaced.
+    if (parts.some((part) => part.startsWith(MERGED) && !existsSync(join(folder, part)))) continue;
+    const replaced = new Set(mergers.flatMap(([, { replaces }]) => replaces));
+    return parts.filter((part) => !replaced.has(part));
+  }
+}
