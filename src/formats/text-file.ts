@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { hasCode, InputError, messageOf } from '../errors.js';
 
 const MEGABYTE = 2 ** 20;
-const DEEPEST = 64;
+export const DEEPEST = 64;
 
 export function readBytes(path: string, limitMegabytes: number): Buffer {
   try {

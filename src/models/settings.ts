@@ -71,7 +71,7 @@ const server = {
   replicas: count.max(64),
   python: z.string().min(1).nullable(),
   vllm_args: z
-    .array(z.coerce.string())
+    .array(z.union([z.string(), z.number(), z.boolean()]).transform(String))
     .refine(
       (args) => !args.some((arg) => /^(-tp|--tensor[-_]parallel[-_]size)\b/.test(arg)),
       'set tensor_parallel instead, so that the server is given enough GPUs',

@@ -19,7 +19,10 @@ const tasksOf = (instances) =>
     test_size: ${instances}
 `,
   );
-const guess = ({ seed }) => completion(`Hm, \\boxed{${1 + (seed % 10)}}`);
+function guess({ seed, messages }) {
+  const { json } = completion(`Hm, \\boxed{${1 + (seed % 10)}}`);
+  return { json: { ...json, usage: { prompt_tokens: 10 * messages.length, completion_tokens: 10 } } };
+}
 
 function evaluation(endpoint, instances, ...options) {
   const model = ['--model', 'mock', '--base-url', endpoint.agent.base_url];

@@ -97,7 +97,7 @@ describe('the manual', () => {
     const keys = configs.flatMap(({ game: { tasks, ...game }, grpo, ...rest }) =>
       keysOf({ ...rest, game, grpo: { ...grpo, learners: null } }),
     );
-    expect(keys.filter((key) => !new RegExp(`[\`.]${key}[\`.]`).test(manual))).toEqual([]);
+    expect(keys.filter((key) => !new RegExp(`([\`.{]|, )${key}[\`.,}]`).test(manual))).toEqual([]);
   });
 });
 

@@ -1,0 +1,189 @@
+// Whatever a file or a model says, a parser gives a value or an error for the user, and reads back what was written.
+import { readFileSync } from 'node:fs';
+import { stringify } from 'csv-stringify/sync';
+import { cloneDeep, isPlainObject } from 'es-toolkit';
+import { set } from 'es-toolkit/compat';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { loadConfig } from '../../src/config/load.js';
+import { InputError } from '../../src/errors.js';
+import { readChatRows } from '../../src/formats/chat-rows.js';
+import { readExpertRecord } from '../../src/formats/expert.js';
+import { originalLogOf } from '../../src/formats/original-entries.js';
+import { readOriginalLog } from '../../src/formats/original-log.js';
+import { replayRecord } from '../../src/formats/replay-record.js';
+import { guardCell, unguardCell } from '../../src/formats/spreadsheet.js';
+import { readWordPairs } from '../../src/formats/word-pairs.js';
+import { jsonAnswer, jsonObjectIn } from '../../src/games/json-answer.js';
+import { actionIn, boxed } from '../../src/games/puzzles/boxed.js';
+import { puzzles } from '../../src/games/puzzles/index.js';
+import { quote } from '../../src/games/quote.js';
+import { Random } from '../../src/games/random.js';
+import { spy } from '../../src/games/spy/index.js';
+import { werewolf } from '../../src/games/werewolf/index.js';
+import { packagePath } from '../../src/package.js';
+import { readEntries } from '../../src/store/journal.js';
+import { playAtRandom } from '../support/table.js';
+import { scratch, writeFile } from '../support/workspace.js';
+
+const folder = scratch();
+const file = (name, content) => writeFile(name, content, folder);
+const holds = (arbitraries, property, numRuns = 200) =>
+  fc.assert(
+    fc.asyncProperty(...arbitraries, async (...values) => void (await property(...values))),
+    { seed: 1, numRuns },
+  );
+const text = fc.string({ unit: 'grapheme' });
+const PIECES = [
+  '{',
+  '}',
+  '"',
+  ':',
+  ',',
+  '\n',
+  ' ',
+  '\\boxed{',
+  '<think>',
+  '</think>',
+  '"vote"',
+  'Vote: ',
+  '1',
+  '-1',
+  '__proto__',
+  'null',
+];
+const babble = fc.array(fc.oneof(fc.constantFrom(...PIECES), text)).map((pieces) => pieces.join(''));
+
+const pathsIn = (value) =>
+  isPlainObject(value) || Array.isArray(value)
+    ? Object.entries(value).flatMap(([key, inner]) => [[key], ...pathsIn(inner).map((path) => [key, ...path])])
+    : [];
+/** A sound document with one value replaced. */
+const damaged = (document) =>
+  fc
+    .tuple(
+      fc.constantFrom(...pathsIn(document)),
+      fc.oneof(fc.jsonValue({ maxDepth: 1 }), fc.nat(12), fc.constant(undefined)),
+    )
+    .map(([path, value]) => set(cloneDeep(document), path, value));
+
+async function readsOrRefuses(read) {
+  try {
+    await read();
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+  }
+}
+
+const shipped = (name) => parse(readFileSync(packagePath('configs', name), 'utf8'));
+const sample = (name) =>
+  JSON.parse(readFileSync(packagePath('data_sample/9_player_game/guard_witch_seer/game_1', name), 'utf8'));
+const ORIGINAL_CONFIG = {
+  env_config: { n_player: 7, n_role: 4, n_werewolf: 2, n_villager: 3, n_seer: 1, n_witch: 1, n_guard: 0, n_hunter: 0 },
+  agent_config: {
+    werewolf: { model_type: 'sft_agent', model_params: { ip: '127.0.0.1', port: 1, llm: 'None' } },
+    villager: { model_type: 'makto_agent', model_params: { ip: '127.0.0.1', port: 1 } },
+  },
+};
+
+test.each([
+  ['a KTO config', shipped('qwen2.5-14b.yaml')],
+  ['a GRPO config', shipped('spy-qwen2.5-7b-adversarial.yaml')],
+  ['tasks', { game: { name: 'puzzles', tasks: shipped('tasks/standard.yaml') } }],
+  ["the original's config", ORIGINAL_CONFIG],
+])('%s with any one value changed', (_name, config) =>
+  holds([damaged(config)], (changed) => readsOrRefuses(() => loadConfig(file('config.yaml', changed)))),
+);
+
+test('a config or a file of pairs with any text in it', () =>
+  holds([babble], async (content) => {
+    await readsOrRefuses(() => loadConfig(file('config.yaml', content)));
+    await readsOrRefuses(() => readWordPairs(file('pairs.csv', `civilian_word,spy_word\n${content}`)));
+    await readsOrRefuses(() => readWordPairs(file('pairs.json', content)));
+  }));
+
+test('a row with any one value changed', () =>
+  holds(
+    [
+      damaged({
+        prompt: [{ role: 'user', content: 'a' }],
+        completion: [{ role: 'assistant', content: 'b' }],
+        label: true,
+      }),
+    ],
+    (row) => readsOrRefuses(() => readChatRows(file('rows.jsonl', row), 'kto')),
+  ));
+
+test.each([
+  ['event_en.json', sample('event_en.json')],
+  ['note_en.json', sample('note_en.json')],
+])("an expert's %s with any one value changed", (name, document) => {
+  const record = scratch();
+  const events = writeFile('event_en.json', sample('event_en.json'), record);
+  return holds([damaged(document)], (changed) => {
+    writeFile(name, changed, record);
+    return readsOrRefuses(() => replayRecord(readExpertRecord(events)));
+  });
+});
+
+test("the original's log with any one value changed", () => {
+  const { match } = playAtRandom(werewolf.settings.parse({ speaking_order: 'by_seat', pk_voters: 'untied' }), 1);
+  const log = originalLogOf(match.events);
+  const read = (entries) => replayRecord(readOriginalLog(file('game_log.json', entries)));
+  expect(read(log).game.winner).toBe(match.outcome.winner);
+  return holds([damaged(log)], (changed) => readsOrRefuses(() => read(changed)));
+});
+
+test('pairs come back from CSV as they were written', () => {
+  const word = fc.stringMatching(/^[a-zé狼][a-z ,;"']{0,8}[a-z]$/);
+  return holds(
+    [
+      fc.array(
+        fc.tuple(word, word).filter(([one, other]) => one !== other),
+        { minLength: 1 },
+      ),
+    ],
+    (pairs) =>
+      expect(readWordPairs(file('pairs.csv', stringify([['civilian_word', 'spy_word'], ...pairs])))).toEqual(pairs),
+  );
+});
+
+test('text comes back from an answer, a box, a quotation and a spreadsheet cell', () =>
+  holds([babble, fc.stringMatching(/^\w[\w ]*\w$/)], (any, action) => {
+    expect(jsonObjectIn(`<think>{</think>So: ${jsonAnswer([['say', any.replaceAll('</think>', '')]])}`).say).toBe(
+      any.replaceAll('</think>', ''),
+    );
+    expect(actionIn(`${any}${boxed(action)}`)).toBe(action);
+    expect([JSON.parse(quote(any)), unguardCell(guardCell(any))]).toEqual([any, any]);
+  }));
+
+test('a journal that is cut anywhere gives all its whole entries, and no other', () =>
+  holds([fc.array(fc.tuple(text, text)), fc.nat(200)], (entries, cut) => {
+    const lines = entries.map((entry) => Buffer.from(`\n${JSON.stringify(entry)}`));
+    const whole = entries.filter((_, index) => Buffer.concat(lines.slice(0, index + 1)).length <= cut);
+    expect(readEntries(file('journal.jsonl', Buffer.concat(lines).subarray(0, cut)))).toEqual(whole);
+  }));
+
+const suite = shipped('tasks/standard.yaml');
+test.each([
+  [werewolf, { language: 'en' }],
+  [spy, { rules: 'strict' }],
+  [puzzles, { tasks: { ...suite, train_tasks: [...suite.train_tasks, ...suite.val_tasks] } }],
+])('any reply at any turn is a legal move or a named problem: game %#', (game, given) => {
+  const settings = game.settings.parse(given);
+  return holds(
+    [fc.nat(), fc.array(babble, { minLength: 20 })],
+    (seed, replies) => {
+      const match = game.start(game.draw?.(settings, { seed, index: seed, heldOut: false }) ?? settings, seed);
+      const moveFor = (decision, reply) => {
+        const { move, problem } = decision.parse(reply);
+        expect(move ?? problem).toBeTruthy();
+        return move ?? decision.randomMove(new Random(seed));
+      };
+      for (const reply of replies)
+        if (!match.outcome) match.apply(match.pending.map((decision) => moveFor(decision, reply)));
+    },
+    50,
+  );
+});
