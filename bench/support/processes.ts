@@ -15,7 +15,9 @@ export async function separateTemporal(
   namespace = 'default',
 ): Promise<{ server: ResultPromise }> {
   const [ip = '', port = ''] = address.split(':');
-  const options = ['--headless', '--ip', ip, '--port', port, '--db-filename', database, '--namespace', namespace];
+  // On any one address but loopback, its services cannot find each other. Only a private network gets here.
+  const listenOn = ip === '127.0.0.1' ? ip : '0.0.0.0';
+  const options = ['--headless', '--ip', listenOn, '--port', port, '--db-filename', database, '--namespace', namespace];
   const executable = await temporalExecutable({ note: console.error });
   const server = execa(executable, ['server', 'start-dev', ...options, '--sqlite-pragma', 'journal_mode=WAL'], {
     reject: false,

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowFailedError } from '@temporalio/client';
-import { InputError, RunCancelled, RunStopped } from '../errors.js';
+import { ServiceError, WorkflowFailedError } from '@temporalio/client';
+import { InputError, messageOf, RunCancelled, RunStopped } from '../errors.js';
 import { INTERRUPTED, logFile, readRun, recordOutcome, recordStart } from '../runs/history.js';
 import { inputOf, type Run } from '../runs/request.js';
 import {
@@ -106,6 +106,8 @@ async function carryOut(
         recordOutcome(workspace, run.id, { status: 'stopped', error: INTERRUPTED });
       throw new Interrupted(INTERRUPTED);
     }
+    if (error instanceof ServiceError)
+      throw new RunStopped(`The Temporal server at ${server.address} failed: ${messageOf(error.cause ?? error)}`);
     if (!(error instanceof WorkflowFailedError)) throw error;
     const { outcome } = readRun(workspace, run.id) ?? {};
     if (outcome?.status === 'failed') throw new InputError(outcome.error);

@@ -1,10 +1,10 @@
-import { memoize, partition } from 'es-toolkit';
+import { memoize, partition, uniqBy } from 'es-toolkit';
 import { CHOSEN_TURNS, type TurnChoice } from '../labels/chosen-turns.js';
 import type { Overrule } from '../labels/overrules.js';
 import { NO_VERIFIER, OUTCOME } from '../labels/verdict.js';
 import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES } from '../store/games.js';
-import type { Lot } from '../store/lots.js';
+import { type Lot, readingAhead, rowsByGame } from '../store/lots.js';
 import type { Sortable } from './balance.js';
 
 /** One game's turns that may become rows. There can be millions in all, so they are columns, and like rows share one `Sortable`. */
@@ -13,7 +13,7 @@ export interface Candidates {
   sorts: Sortable[];
 }
 
-type Found = [turn: number, sort: string, unfit: string | null];
+type Found = Sortable & { turn: number; unfit: string | null };
 
 const FOUND = `
   SELECT game_id, turn, kind, role, day, phase,
@@ -44,22 +44,25 @@ export async function readCandidates(
     good: labelled('good'),
     omitted: labelled('omit'),
   };
-  const sortNamed = memoize((sort: string): Sortable => JSON.parse(sort));
+  const shared = memoize(
+    ({ label, kind, role, day, phase, rejected }: Found): Sortable => ({ label, kind, role, day, phase, rejected }),
+    {
+      getCacheKey: ({ label, kind, role, day, phase, rejected }) =>
+        `${label} ${kind} ${role} ${day} ${phase} ${rejected}`,
+    },
+  );
+  const placeOf = ({ turn, label }: Found): number => 2 * turn + Number(label);
+  const read = ({ games, store }: Lot) =>
+    rowsByGame<Found>(store, FOUND, { ...parameters, games }, (row) => 2 * placeOf(row) + Number(row.rejected));
   const byGame = new Map<string, Candidates>();
   const left_out: Record<string, number> = {};
-  for (const { games, store } of lots) {
+  for await (const lot of readingAhead(lots, read)) {
     signal.throwIfAborted();
-    // A speech that one rule calls bad, and that was good by another until it was rejected, is one row.
-    const rows = await store.query<{ game_id: string; found: string }>(
-      `SELECT game_id, to_json(list(json_array(turn, to_json({label: label, kind: kind, role: role, day: day, phase: phase, rejected: rejected})::VARCHAR, unfit) ORDER BY turn, label))::VARCHAR AS found
-       FROM (SELECT DISTINCT ON (game_id, turn, label) * FROM (${FOUND}) ORDER BY rejected) GROUP BY game_id`,
-      { ...parameters, games },
-    );
-    for (const { game_id, found } of rows) {
-      const [fit, unfit] = partition(JSON.parse(found) as Found[], ([, , reason]) => reason === null);
-      for (const [, , reason] of unfit) left_out[reason as string] = (left_out[reason as string] ?? 0) + 1;
-      if (fit.length > 0)
-        byGame.set(game_id, { turns: fit.map(([turn]) => turn), sorts: fit.map(([, sort]) => sortNamed(sort)) });
+    for (const [game_id, found] of lot) {
+      // A speech that one rule calls bad, and that was good by another until it was rejected, is one row.
+      const [fit, unfit] = partition(uniqBy(found, placeOf), (row) => row.unfit === null);
+      for (const row of unfit) left_out[row.unfit as string] = (left_out[row.unfit as string] ?? 0) + 1;
+      if (fit.length > 0) byGame.set(game_id, { turns: fit.map(({ turn }) => turn), sorts: fit.map(shared) });
     }
   }
   return { byGame, left_out };

@@ -2,7 +2,7 @@ import { partition } from 'es-toolkit';
 import { Random } from '../games/random.js';
 import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES } from '../store/games.js';
-import { resample, type Sortable } from './balance.js';
+import { resample } from './balance.js';
 import type { DatasetRow } from './dataset.js';
 import type { Candidates } from './kto-candidates.js';
 import { heldOutGroups } from './split.js';
@@ -55,16 +55,3 @@ function shuffleLabels(games: Planned[], random: Random): void {
   for (const game of games)
     game.labels = game.sorts.map(({ label }, index) => (game.copies[index] ? (dealt.next().value as boolean) : label));
 }
-
-/** One game's rows, those with no copies among them. */
-export const rowsOf = ({ game_id, group_id, split, turns, sorts, copies, labels }: Planned) =>
-  sorts.map((sort: Sortable, index) => ({
-    ...sort,
-    row_id: `${game_id}/${turns[index]}/${sort.label ? 'good' : 'bad'}`,
-    game_id,
-    group_id,
-    split,
-    turn: turns[index] as number,
-    label: labels?.[index] ?? sort.label,
-    copies: copies[index] as number,
-  }));

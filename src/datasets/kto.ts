@@ -1,4 +1,4 @@
-import { countBy, groupBy, omit, partition, sumBy } from 'es-toolkit';
+import { countBy, groupBy, memoize, omit, partition, sumBy } from 'es-toolkit';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
 import { counted } from '../figures.js';
@@ -11,10 +11,10 @@ import type { StageContext } from '../runs/context.js';
 import type { Draft } from '../store/draft.js';
 import { type Lot, lotsOf } from '../store/lots.js';
 import type { GameFilter } from '../store/selection.js';
-import { DIMENSIONS } from './balance.js';
+import { DIMENSIONS, type Sortable } from './balance.js';
 import { type Dataset, type DatasetRow, describeLeftOut, mixedRows } from './dataset.js';
 import { readCandidates } from './kto-candidates.js';
-import { type Planned, planRows, rowsOf } from './kto-plan.js';
+import { type Planned, planRows } from './kto-plan.js';
 
 /** Raised whenever the same labels and settings would give other rows. */
 const VERSION = 1;
@@ -110,6 +110,18 @@ export async function buildKtoDataset(context: StageContext, filter: GameFilter 
 
 const PLAN = `[{"row_id": "VARCHAR", "split": "VARCHAR", "group_id": "VARCHAR", "game_id": "VARCHAR", "turn": "INTEGER", "role": "VARCHAR", "label": "BOOLEAN", "copies": "INTEGER"}]`;
 
+const rowsOf = ({ game_id, group_id, split, turns, sorts, copies, labels }: Planned) =>
+  sorts.map(({ role, label }, index) => ({
+    row_id: `${game_id}/${turns[index]}/${label ? 'good' : 'bad'}`,
+    split,
+    group_id,
+    game_id,
+    turn: turns[index],
+    role,
+    label: labels?.[index] ?? label,
+    copies: copies[index] as number,
+  }));
+
 /** A row's prompt is the request that was sent for its turn, and its completion is the raw reply. */
 async function writeRows(
   { report, signal }: StageContext,
@@ -133,22 +145,26 @@ async function writeRows(
 }
 
 function countRows(games: Planned[], mixed: DatasetRow[]): Dataset['counts'] {
-  const tallies = Object.entries(DIMENSIONS).map(([by, sortOf]) => ({
-    by,
-    sortOf,
-    values: {} as Record<string, { before: number; after: number }>,
-  }));
-  for (const game of games) {
-    for (const row of rowsOf(game)) {
-      for (const { sortOf, values } of tallies) {
-        const { before = 0, after = 0 } = values[sortOf(row)] ?? {};
-        values[sortOf(row)] = { before: before + 1, after: after + row.copies };
-      }
+  const relabelled = memoize((sort: Sortable): Sortable => ({ ...sort, label: !sort.label }));
+  const bySort = new Map<Sortable, { before: number; after: number }>();
+  for (const { sorts, copies, labels } of games) {
+    for (const [index, own] of sorts.entries()) {
+      const sort = (labels?.[index] ?? own.label) === own.label ? own : relabelled(own);
+      const { before = 0, after = 0 } = bySort.get(sort) ?? {};
+      bySort.set(sort, { before: before + 1, after: after + (copies[index] as number) });
     }
   }
+  const counts = Object.entries(DIMENSIONS).flatMap(([by, sortOf]) =>
+    Object.entries(groupBy([...bySort], ([sort]) => sortOf(sort))).map(([value, like]) => ({
+      by,
+      value,
+      before: sumBy(like, ([, { before }]) => before),
+      after: sumBy(like, ([, { after }]) => after),
+    })),
+  );
   const own = Object.entries(countBy(mixed, ({ label }) => (label ? 'good' : 'bad')));
   return [
-    ...tallies.flatMap(({ by, values }) => Object.entries(values).map(([value, tally]) => ({ by, value, ...tally }))),
+    ...counts,
     ...own.map(([value, count]) => ({ by: 'label of mixed-in rows', value, before: count, after: count })),
   ];
 }

@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
 import { isPlainObject } from 'es-toolkit';
 import { InputError } from '../errors.js';
-import { MOST_PAIRS, type Pair, wordPair } from '../games/spy/options.js';
+import { MOST_PAIRS, type Pair, word, wordPair } from '../games/spy/options.js';
 import { csvLines } from './spreadsheet.js';
 import { parseJson, readTextFile } from './text-file.js';
 import { validate } from './validate.js';
@@ -38,5 +38,9 @@ export function readWordPairs(path: string): Pair[] {
   const entries = (extname(path).toLowerCase() === '.json' ? fromJson : fromCsv)(path, readTextFile(path, 1));
   if (entries.length > MOST_PAIRS) throw new InputError(`${path}: it has more than the limit of ${MOST_PAIRS} pairs`);
   if (entries.length === 0) throw new InputError(`${path}: it has no pairs`);
-  return entries.map(({ where, words }) => validate(wordPair, words, where));
+  return entries.map(({ where, words }) => {
+    if (Array.isArray(words))
+      for (const [index, column] of COLUMNS.entries()) validate(word, words[index], `${where}: ${column}`);
+    return validate(wordPair, words, where);
+  });
 }

@@ -9,7 +9,7 @@ import { compare } from '../evaluation/intervals.js';
 import { Random } from '../games/random.js';
 import type { StageContext } from '../runs/context.js';
 import { doDurably } from '../runs/durable-work.js';
-import { AMONG_GAMES, type GameOutline, readGames, type StoredTurn } from '../store/games.js';
+import { AMONG_GAMES, type GameOutline, readGames, readLot, type StoredTurn } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 import { playFork } from './forks.js';
 import type { RuleName, RuleSet } from './rule-set.js';
@@ -42,7 +42,8 @@ export const counterfactualRules: RuleSet = {
   async labeller(context, gameIds, agents) {
     const standIn = await rolloutAgent(context);
     await playMissingForks(context, gameIds, agents, standIn);
-    return async (games) => {
+    return async (lot) => {
+      const games = await readLot(lot);
       const stored = await storedForks(context, games);
       return games
         .flatMap((game) => chooseForks(context.config, game, agents, standIn))

@@ -2,7 +2,8 @@ import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
 import { compact } from '../store/compaction.js';
 import type { Draft } from '../store/draft.js';
-import { AMONG_GAMES, readGames } from '../store/games.js';
+import { AMONG_GAMES } from '../store/games.js';
+import { lotsOf, readingAhead } from '../store/lots.js';
 import { type GameFilter, ownGames } from '../store/selection.js';
 import { learners } from './chosen-turns.js';
 import { RULE_SETS } from './rule-sets.js';
@@ -35,22 +36,24 @@ export async function extract(context: StageContext, filter: GameFilter = {}): P
     const fresh = games.filter((id) => !labelled.has(id));
     const label = await set.labeller(context, fresh, agents);
     let done = 0;
-    for await (const some of readGames(workspace, fresh)) {
+    const lots = readingAhead(await lotsOf(workspace, fresh), async (lot) => ({
+      some: lot.games,
+      found: await label(lot),
+    }));
+    for await (const { some, found } of lots) {
       signal.throwIfAborted();
       report.progress('games', done, fresh.length);
-      const marks = some.map(({ game: { game_id } }) => ({ game_id, ...source }));
-      const labels = (await label(some)).map(
-        ({ turn: { game_id, turn, seat, phase }, rule: { name, good, reason } }) => ({
-          game_id,
-          turn,
-          seat,
-          phase,
-          ...source,
-          rule: name,
-          good,
-          reason,
-        }),
-      );
+      const marks = some.map((game_id) => ({ game_id, ...source }));
+      const labels = found.map(({ turn: { game_id, turn, seat, phase }, rule: { name, good, reason } }) => ({
+        game_id,
+        turn,
+        seat,
+        phase,
+        ...source,
+        rule: name,
+        good,
+        reason,
+      }));
       const build = async (draft: Draft): Promise<object> => {
         await draft.append('labels', labels);
         await draft.append('labelled_games', marks);

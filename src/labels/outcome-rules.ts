@@ -1,4 +1,4 @@
-import type { GameOutline } from '../store/games.js';
+import { type GameOutline, readLot } from '../store/games.js';
 import type { RuleName, RuleSet } from './rule-set.js';
 
 const WON: RuleName = { name: 'team_won', good: true, reason: "The player's team won the game." };
@@ -18,8 +18,8 @@ export const outcomeRules: RuleSet = {
   verified: false,
   untrained: [],
   rules: [WON, LOST],
-  labeller: async () => async (games) =>
-    games.flatMap((game) =>
+  labeller: async () => async (lot) =>
+    (await readLot(lot)).flatMap((game) =>
       game.turns.flatMap((turn) => {
         const rule = ruleFor(game, turn.seat);
         return rule && !turn.fallback ? [{ turn, rule }] : [];

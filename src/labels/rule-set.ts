@@ -1,5 +1,6 @@
 import type { StageContext } from '../runs/context.js';
-import type { GameOutline, StoredTurn } from '../store/games.js';
+import type { StoredTurn } from '../store/games.js';
+import type { Lot } from '../store/lots.js';
 
 export interface RuleName {
   name: string;
@@ -9,7 +10,9 @@ export interface RuleName {
 }
 
 /** Labels some of the games that it was prepared for. */
-export type Labeller = (games: GameOutline[]) => Promise<{ turn: StoredTurn; rule: RuleName }[]>;
+export type Labeller = (
+  lot: Lot,
+) => Promise<{ turn: Pick<StoredTurn, 'game_id' | 'turn' | 'seat' | 'phase'>; rule: RuleName }[]>;
 
 export interface RuleSet {
   /** Raised whenever the set would label a game differently. */

@@ -1,7 +1,7 @@
 import { type Event, type EventOf, eventsOf, type Move } from '../games/werewolf/events.js';
 import type { Role } from '../games/werewolf/options.js';
-import type { GameOutline, StoredTurn } from '../store/games.js';
 import type { RuleName, RuleSet } from './rule-set.js';
+import { readSketches, type Sketch, type SketchedTurn } from './sketches.js';
 
 /** A turn with the hindsight that rules judge it by. */
 export interface TurnFacts {
@@ -35,17 +35,17 @@ export interface HindsightRules extends Omit<RuleSet, 'labeller' | 'rules'> {
 /** A rule set that needs only the record of a game. */
 export const byHindsight = (set: HindsightRules): RuleSet & HindsightRules => ({
   ...set,
-  labeller: async () => async (games) => games.flatMap((game) => labelsOn(game, set)),
+  labeller: async () => async (lot) => (await readSketches(lot)).flatMap((game) => labelsOn(game, set)),
 });
 
-export const labelsOn = (
-  game: GameOutline,
+export const labelsOn = <Turn extends SketchedTurn>(
+  game: Sketch<Turn>,
   { rules, labelsFallbacks }: Pick<HindsightRules, 'rules' | 'labelsFallbacks'>,
-): { turn: StoredTurn; rule: Rule }[] =>
+): { turn: Turn; rule: Rule }[] =>
   turnFactsOf(game).flatMap((facts, index) =>
     rules
       .filter((rule) => (labelsFallbacks || !facts.fallback) && rule.applies(facts))
-      .map((rule) => ({ turn: game.turns[index] as StoredTurn, rule })),
+      .map((rule) => ({ turn: game.turns[index] as Turn, rule })),
   );
 
 export const good = (name: string, reason: string, applies: Rule['applies']): Rule => ({
@@ -61,10 +61,10 @@ export const bad = (name: string, reason: string, applies: Rule['applies']): Rul
   applies,
 });
 
-export const eventsIn = (game: GameOutline): Event[] => game.events.map(({ data }) => JSON.parse(data));
+export const eventsIn = (game: Sketch): Event[] => game.events.map(({ data }) => JSON.parse(data));
 
 /** In the order of the game's turns. */
-export function turnFactsOf(game: GameOutline): TurnFacts[] {
+export function turnFactsOf(game: Sketch): TurnFacts[] {
   const events = eventsIn(game);
   const [attacks, ballots] = [eventsOf(events, 'attack'), eventsOf(events, 'ballot')];
   const roles = game.seats.map(({ role }) => role as Role);

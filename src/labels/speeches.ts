@@ -1,6 +1,6 @@
-import { type Event, eventsOf, type Move } from '../games/werewolf/events.js';
+import type { Event } from '../games/werewolf/events.js';
 import { AMONG_GAMES } from '../store/games.js';
-import type { Lot } from '../store/lots.js';
+import { type Lot, rowsByGame } from '../store/lots.js';
 import { CHOSEN_TURNS, type TurnChoice } from './chosen-turns.js';
 import type { Speech } from './verdict.js';
 
@@ -19,25 +19,24 @@ export async function readGoodSpeeches(
   choice: TurnChoice,
   method: keyof typeof COLUMNS,
 ): Promise<PlacedSpeech[]> {
-  const [logs, rows] = await Promise.all([
-    store.query<{ game_id: string; log: string }>(
-      `SELECT game_id, '[' || string_agg(data, ',' ORDER BY event) || ']' AS log FROM events WHERE ${AMONG_GAMES} GROUP BY game_id`,
+  const [records, speeches] = await Promise.all([
+    rowsByGame<{ event: number; data: Event }>(
+      store,
+      `SELECT game_id, event, data::JSON AS data FROM events WHERE type IN ('role', 'dawn', 'shot', 'ballot') AND ${AMONG_GAMES}`,
       { games },
+      ({ event }) => event,
     ),
-    store.query<
-      Record<'game_id' | 'key' | 'prompt' | 'move' | 'phase', string> & Record<'turn' | 'seat' | 'day', number>
-    >(`SELECT game_id, turn, seat, day, phase, move, ${COLUMNS[method]} FROM ${GOOD_SPEECHES} ORDER BY game_id, turn`, {
-      ...choice,
-      games,
-    }),
+    rowsByGame<Omit<PlacedSpeech, 'before'> & { events_before: number }>(
+      store,
+      `SELECT game_id, turn, events_before, coalesce(move ->> 'speech', '') AS text, ${COLUMNS[method]} FROM ${GOOD_SPEECHES}`,
+      { ...choice, games },
+      ({ turn }) => turn,
+    ),
   ]);
-  const events = new Map(logs.map(({ game_id, log }) => [game_id, JSON.parse(log) as Event[]]));
-  return rows.map(({ game_id, turn, key, prompt, move, seat, day, phase }) => {
-    const all = events.get(game_id) ?? [];
-    const spoken = eventsOf(all, 'speech').find(
-      (event) => event.seat === seat && event.day === day && event.pk === phase.endsWith('_pk'),
-    );
-    const before = all.slice(0, spoken && all.indexOf(spoken));
-    return { game_id, turn, key, prompt, text: (JSON.parse(move) as Move).speech ?? '', before };
-  });
+  return games.flatMap((id) =>
+    (speeches.get(id) ?? []).map((speech) => {
+      const before = (records.get(id) ?? []).filter(({ event }) => event <= speech.events_before);
+      return Object.assign(speech, { before: before.map(({ data }) => data) });
+    }),
+  );
 }

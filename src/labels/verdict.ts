@@ -11,7 +11,7 @@ export interface Speech {
   key: string;
   prompt: string;
   text: string;
-  /** All that had happened when it was made. */
+  /** The deal, and the deaths and ballots before it. */
   before: Event[];
 }
 

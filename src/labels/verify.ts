@@ -2,7 +2,7 @@ import { type Entrant, resolveEntrant } from '../agents/entrant.js';
 import { Roster } from '../agents/roster.js';
 import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
-import { lotsOf } from '../store/lots.js';
+import { lotsOf, readingAhead } from '../store/lots.js';
 import type { GameFilter } from '../store/selection.js';
 import { chooseTurns } from './chosen-turns.js';
 import { FACT_CHECK_VERSION } from './fact-check.js';
@@ -59,9 +59,10 @@ export async function verify(context: StageContext, filter: GameFilter = {}): Pr
     await using roster = new Roster(context, judge ? [judge] : []);
     const served = await roster.ready();
     const verification = new Verification(served.context, verifier, judge && served.replicasOf(judge), before.pending);
-    for (const lot of await lotsOf(workspace, choice.games)) {
+    const lots = await lotsOf(workspace, choice.games);
+    for await (const speeches of readingAhead(lots, (lot) => readGoodSpeeches(lot, choice, method))) {
       served.context.signal.throwIfAborted();
-      await verification.cover(await readGoodSpeeches(lot, choice, method));
+      await verification.cover(speeches);
     }
     return count();
   });

@@ -9,6 +9,12 @@ import { columnsOf, type Row, type TableName } from './tables.js';
 const wellFormed = (_key: string, value: unknown): unknown =>
   typeof value === 'string' ? value.toWellFormed() : value;
 
+function lineOf(row: object): string {
+  // JSON escapes a surrogate only when it is alone, so nearly every row can skip the slow way.
+  const line = JSON.stringify(row);
+  return `${line.includes('\\ud') ? JSON.stringify(row, wellFormed) : line}\n`;
+}
+
 interface Source {
   query(sql: string, parameters?: Parameters): Promise<unknown>;
 }
@@ -24,8 +30,7 @@ export class Draft {
 
   async append<Table extends TableName>(table: Table, rows: readonly Row<Table>[]): Promise<void> {
     await using file = await open(join(this.folder, `${table}.jsonl`), 'a');
-    for (const some of chunk(rows, 1000))
-      await file.appendFile(some.map((row) => `${JSON.stringify(row, wellFormed)}\n`).join(''));
+    for (const some of chunk(rows, 1000)) await file.appendFile(some.map(lineOf).join(''));
   }
 
   /** Makes a table of other parts' files, in place of appending to it. */

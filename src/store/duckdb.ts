@@ -7,7 +7,11 @@ let instance: Promise<DuckDBInstance> | undefined;
 
 /** DuckDB only ever runs in memory over Parquet files, so no process holds a database lock. */
 export async function connect(): Promise<DuckDBConnection> {
-  instance ??= DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' });
+  instance ??= DuckDBInstance.create(':memory:', {
+    autoinstall_known_extensions: 'false',
+    // The system caches local files already, and this would grow with the workspace.
+    enable_external_file_cache: 'false',
+  });
   return (await instance).connect();
 }
 

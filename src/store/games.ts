@@ -2,7 +2,7 @@ import { groupBy, mapValues, uniqBy } from 'es-toolkit';
 import { digest } from '../digest.js';
 import { compact } from './compaction.js';
 import type { Draft } from './draft.js';
-import { type Lot, lotsOf } from './lots.js';
+import { type Lot, lotsOf, readingAhead, rowsByGame } from './lots.js';
 import type { Row, TableName } from './tables.js';
 import type { Workspace } from './workspace.js';
 
@@ -95,23 +95,20 @@ export async function metricsOf(
 
 /** Reads games a lot at a time. */
 export async function* readGames(workspace: Workspace, gameIds: string[]): AsyncGenerator<GameOutline[]> {
-  for (const lot of await lotsOf(workspace, gameIds)) yield await readLot(lot);
+  yield* readingAhead(await lotsOf(workspace, gameIds), readLot);
 }
 
 export async function readLot({ games, store }: Lot): Promise<GameOutline[]> {
-  // As JSON, which is parsed several times as fast as the driver converts rows.
-  const byGame = async <Result>(select: string, order: string): Promise<Map<string, Result[]>> => {
-    const lists = await store.query<{ game_id: string; rows: string }>(
-      `SELECT game_id, to_json(list(one ORDER BY ${order}))::VARCHAR AS rows FROM (${select} WHERE ${AMONG_GAMES}) one GROUP BY game_id`,
-      { games },
-    );
-    return new Map(lists.map(({ game_id, rows }) => [game_id, JSON.parse(rows)]));
-  };
   const [heads, seats, turns, events] = await Promise.all([
     store.query<Row<'games'>>(`FROM games WHERE ${AMONG_GAMES}`, { games }),
-    byGame<Row<'seats'>>('FROM seats', 'seat'),
-    byGame<StoredTurn>('SELECT * EXCLUDE (messages, prompt) FROM turns', 'turn'),
-    byGame<Row<'events'>>('FROM events', 'event'),
+    rowsByGame<Row<'seats'>>(store, `FROM seats WHERE ${AMONG_GAMES}`, { games }, ({ seat }) => seat),
+    rowsByGame<StoredTurn>(
+      store,
+      `SELECT * EXCLUDE (messages, prompt) FROM turns WHERE ${AMONG_GAMES}`,
+      { games },
+      ({ turn }) => turn,
+    ),
+    rowsByGame<Row<'events'>>(store, `FROM events WHERE ${AMONG_GAMES}`, { games }, ({ event }) => event),
   ]);
   const headOf = groupBy(heads, ({ game_id }) => game_id);
   return games.flatMap((id) =>

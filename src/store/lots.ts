@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path';
 import { chunk, sortBy } from 'es-toolkit';
-import { readParquet } from './duckdb.js';
+import { type Parameters, readParquet } from './duckdb.js';
 import { liveParts } from './parts.js';
 import type { Workspace } from './workspace.js';
 
@@ -49,4 +49,32 @@ async function partsByGame(workspace: Workspace, collection: keyof typeof INDEXE
     }
   }
   return index;
+}
+
+/** Reads each lot while the one before is worked on, which keeps both DuckDB and this thread busy. */
+export async function* readingAhead<Result>(lots: Lot[], read: (lot: Lot) => Promise<Result>): AsyncGenerator<Result> {
+  let ahead: Promise<Result> | undefined;
+  for (const [index, lot] of lots.entries()) {
+    const result = await (ahead ?? read(lot));
+    const next = lots[index + 1];
+    ahead = next && read(next);
+    // Its failure is met when it is awaited, and is of no interest to a reader that stops.
+    ahead?.catch(() => {});
+    yield result;
+  }
+}
+
+/** A query's rows by `game_id`, in order. They come as JSON, which parses several times as fast as the driver converts. */
+export async function rowsByGame<Row>(
+  store: Workspace,
+  sql: string,
+  parameters: Parameters,
+  placeOf: (row: Row) => number,
+): Promise<Map<string, Row[]>> {
+  const lists = await store.query<{ game_id: string; rows: string }>(
+    `SELECT game_id, string_agg(to_json(one), ',') AS rows FROM (${sql}) one GROUP BY game_id`,
+    parameters,
+  );
+  const inOrder = (rows: Row[]): Row[] => rows.sort((a, b) => placeOf(a) - placeOf(b));
+  return new Map(lists.map(({ game_id, rows }) => [game_id, inOrder(JSON.parse(`[${rows}]`))]));
 }

@@ -7,7 +7,7 @@ import { NAMES, PAIRS } from './lists.js';
 export const MOST_PAIRS = 5000;
 export type Pair = [string, string];
 
-const word = z
+export const word = z
   .string('expected a word')
   .trim()
   .min(1, 'a word is missing')
