@@ -1,8 +1,9 @@
-# A tiny model learns the answer's form from random games, and then how to win from its rewards alone.
+# A tiny model first imitates the winners of random games, and then learns to beat a perfect player from its rewards alone.
 seed: 1
 game: { module: ./game.ts }
 
-demonstrations: { agent: random, games: 300 }
+demonstrations: { agent: random, games: 3000 }
+sft_dataset: { winners_only: true }
 sft:
   base: { layers: 2, width: 64, heads: 4, feed_forward: 128, vocabulary: 320 }
   learning_rate: 4.0e-3
