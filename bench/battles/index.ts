@@ -7,7 +7,7 @@ import { range, sumBy } from 'es-toolkit';
 import { execa } from 'execa';
 import { globSync } from 'tinyglobby';
 import { packagePath } from '../../src/package.js';
-import { sizeOf } from '../../src/store/journal.js';
+import { sizeOf } from '../../src/store/lines.js';
 import { measured, rounded, settings } from '../support/command.js';
 
 const AT_ONCE = 64;

@@ -13,6 +13,7 @@ export class Deployment implements AsyncDisposable {
   readonly workers: ResultPromise[] = [];
   temporal: ResultPromise | undefined;
   command: ResultPromise | undefined;
+  commandStartedAt = 0;
   /** Why the command stopped, each time that it did. */
   readonly stops: string[] = [];
   readonly #keepers: Promise<void>[] = [];
@@ -52,6 +53,7 @@ export class Deployment implements AsyncDisposable {
       if (this.run?.outcome?.status === 'failed')
         throw new Error(`A fault was taken for bad input: ${this.run.outcome.error}`);
       this.command = this.#makto(this.run ? ['resume'] : args, 'command');
+      this.commandStartedAt = Date.now();
       const { failed, stderr } = await this.command;
       if (failed) this.stops.push(String(stderr).slice(-600));
       await sleep(500);

@@ -34,6 +34,8 @@ function signal(pid: number, name: NodeJS.Signals): void {
 
 const attemptOf = ({ workspace, run }: Deployment) => newestAttempt(Workspace.open(workspace), run?.id ?? '');
 const isCalling = ({ answers }: PaidEndpoint): boolean => Date.now() - (answers.at(-1)?.at ?? 0) < 500;
+const isWatching = ({ command, commandStartedAt }: Deployment): boolean =>
+  command?.exitCode === null && Date.now() - commandStartedAt > 10_000;
 const briefly = (random: Random): Promise<void> => sleep(1000 + random.below(6000));
 
 async function untilTakenOver(deployment: Deployment): Promise<void> {
@@ -128,5 +130,5 @@ export const FAULTS: Record<string, Fault> = {
   'fill the disk': async (scene) => scene.ownDisk && (() => fillDisk(scene)),
   "kill the worker and tear a journal's last line": async (scene) => isCalling(scene.endpoint) && tearJournal(scene),
   'press Ctrl-C': async (scene) =>
-    isCalling(scene.endpoint) && scene.deployment.command?.spawnargs.includes('run') && (() => interrupt(scene)),
+    isCalling(scene.endpoint) && isWatching(scene.deployment) && (() => interrupt(scene)),
 };

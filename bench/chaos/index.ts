@@ -9,7 +9,7 @@ import getPort from 'get-port';
 import { Random } from '../../src/games/random.js';
 import { logFile } from '../../src/runs/history.js';
 import type { LogEntry } from '../../src/runs/log.js';
-import { readEntries } from '../../src/store/journal.js';
+import { readEntries } from '../../src/store/lines.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { makto, rounded } from '../support/command.js';
 import { PaidEndpoint } from '../support/endpoint.js';

@@ -3,7 +3,7 @@ import { type WerewolfDecision, type WerewolfMatch, werewolf } from '../games/we
 import type { Options } from '../games/werewolf/options.js';
 import type { GameOutline } from '../store/games.js';
 
-export interface Rewound {
+interface Rewound {
   match: WerewolfMatch;
   decision: WerewolfDecision;
   /** What was played next: the move for `decision`, among those made at the same time. */

@@ -65,7 +65,7 @@ export const limitsIn = ({ maxCalls, maxTotalTokens, maxCost }: Options): Limits
 export const given = <Settings extends object>(settings: Settings): Partial<Settings> =>
   Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)) as Partial<Settings>;
 
-export interface FilterOptions {
+interface FilterOptions {
   batch?: string[];
   agent?: string[];
   since?: string;

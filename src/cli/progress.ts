@@ -1,6 +1,6 @@
 import prettyMs from 'pretty-ms';
 import { isNews, type LogEntry, type News } from '../runs/log.js';
-import { readOn, sizeOf } from '../store/journal.js';
+import { readOn, sizeOf } from '../store/lines.js';
 
 const PLAIN_PROGRESS_EVERY_MS = 15_000;
 const live = process.stderr.isTTY;

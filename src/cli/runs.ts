@@ -4,7 +4,7 @@ import { count, money } from '../figures.js';
 import { readSpending } from '../runs/budget.js';
 import { cancelRun, ledgerFile, logFile, readRuns, requireRun, type StoredRun } from '../runs/history.js';
 import { isNews, type LogEntry } from '../runs/log.js';
-import { readEntries } from '../store/journal.js';
+import { readEntries } from '../store/lines.js';
 import { Workspace } from '../store/workspace.js';
 import { type Options, print } from './options.js';
 import { describeEntry, followLog, printable } from './progress.js';

@@ -13,7 +13,7 @@ import { judgeSoFar, type Standing } from './sequential.js';
 
 export type Generation = Row<'generations'>;
 
-export type Challenge = Pick<Generation, 'generation' | 'candidate' | 'battle_batch_id' | 'dataset_id'>;
+type Challenge = Pick<Generation, 'generation' | 'candidate' | 'battle_batch_id' | 'dataset_id'>;
 
 /** Where a run of generations stands. Models are named as a config's `use` names them. */
 export interface Succession {

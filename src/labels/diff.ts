@@ -9,7 +9,7 @@ const EXAMPLES = 3;
 
 type Label = 'good' | 'bad' | 'both' | 'none';
 
-export interface LabelDiff {
+interface LabelDiff {
   /** Those that both sets have seen. */
   games: number;
   same: number;

@@ -10,7 +10,7 @@ import { strand, type WorkTools } from '../runs/durable-work.js';
 import type { GameOutline, StoredTurn } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 
-export interface Fork {
+interface Fork {
   id: string;
   game: GameOutline;
   turn: StoredTurn;

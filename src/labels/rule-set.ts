@@ -10,7 +10,7 @@ export interface RuleName {
 }
 
 /** Labels some of the games that it was prepared for. */
-export type Labeller = (
+type Labeller = (
   lot: Lot,
 ) => Promise<{ turn: Pick<StoredTurn, 'game_id' | 'turn' | 'seat' | 'phase'>; rule: RuleName }[]>;
 

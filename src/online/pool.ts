@@ -18,7 +18,7 @@ export interface PoolStatus {
   tasks: { task_id: string; episodes: number; mean: number; sd: number; games: string[] }[];
 }
 
-export function sampleSd(values: number[]): number {
+function sampleSd(values: number[]): number {
   const centre = mean(values);
   return values.length > 1 ? Math.sqrt(sumBy(values, (value) => (value - centre) ** 2) / (values.length - 1)) : 0;
 }

@@ -2,8 +2,8 @@ import { appendFileSync } from 'node:fs';
 import { sumBy } from 'es-toolkit';
 import { z } from 'zod';
 import { ifThereIsRoom, RunStopped } from '../errors.js';
-import { readEntries, readOn, sizeOf } from '../store/journal.js';
 import { readJson, writeJson } from '../store/json.js';
+import { readEntries, readOn, sizeOf } from '../store/lines.js';
 
 export const limitSettings = z.object({
   max_calls: z.int().min(0).optional(),

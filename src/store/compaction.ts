@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { sortBy, sumBy, takeWhile } from 'es-toolkit';
-import { sizeOf } from './journal.js';
+import { sizeOf } from './lines.js';
 import { filesOfTable, liveParts, MERGED, type Merger, mergersAmong } from './parts.js';
 import { COLLECTIONS } from './tables.js';
 import type { Workspace } from './workspace.js';

@@ -1,44 +1,13 @@
-import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { type FileHandle, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy } from 'es-toolkit';
 import { glob } from 'tinyglobby';
 import { isDiskFull } from '../errors.js';
+import { readEntries } from './lines.js';
 
 const CLOSED = '.closed';
-
-const entriesIn = <Entry>(text: string): Entry[] =>
-  text.split('\n').flatMap((line) => {
-    try {
-      return [JSON.parse(line) as Entry];
-    } catch {
-      return [];
-    }
-  });
-
-export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-
-function bytesFrom(path: string, start: number): Buffer {
-  const bytes = Buffer.alloc(Math.max(0, sizeOf(path) - start));
-  if (bytes.length === 0) return bytes;
-  const file = openSync(path, 'r');
-  try {
-    return bytes.subarray(0, readSync(file, bytes, { position: start }));
-  } finally {
-    closeSync(file);
-  }
-}
-
-/** The whole lines of an append-only file, from a byte on. A crash may have torn the last. */
-export const readEntries = <Entry>(path: string, start = 0): Entry[] => entriesIn(bytesFrom(path, start).toString());
-
-/** For a file that is still being written: the lines that have been ended, and the byte to read on from. */
-export function readOn<Entry>(path: string, start: number): { entries: Entry[]; end: number } {
-  const bytes = bytesFrom(path, start);
-  const length = bytes.lastIndexOf('\n') + 1;
-  return { entries: entriesIn(bytes.toString('utf8', 0, length)), end: start + length };
-}
 
 /** By item, the journals of other unfinished work. It may have paid for the same items, among other ones. */
 async function journalsBeside(root: string): Promise<Map<string, string[]>> {

@@ -46,6 +46,7 @@ export interface LobbyPage {
   tables: {
     run_id: string;
     status: RunStatus;
+    open: boolean;
     started_at: string;
     error?: string;
     /** Those at which a game is under way. */
@@ -169,6 +170,7 @@ export class Lobby {
     return {
       run_id: id,
       status,
+      open: !isClosed(run),
       started_at,
       error: outcome && 'error' in outcome ? outcome.error : undefined,
       seats: waiting.map(({ seat, folder }) => ({ seat, key: this.keyOf(folder) })),

@@ -27,7 +27,7 @@ interface UiOptions extends Exposure {
   tables: Host;
 }
 
-export interface UiServer extends AsyncDisposable {
+interface UiServer extends AsyncDisposable {
   url: string;
   token: string;
   exposed: boolean;

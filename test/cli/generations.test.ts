@@ -6,7 +6,7 @@ import { parse } from 'yaml';
 import { between, percent, points } from '../../src/figures.js';
 import { packagePath } from '../../src/package.js';
 import { nativePython } from '../../src/runtime/python.js';
-import { readEntries } from '../../src/store/journal.js';
+import { readEntries } from '../../src/store/lines.js';
 import { cellsOf, eventually, startUi, textOf, visit } from '../support/browser.js';
 import { servedWorkspace } from '../support/worker.js';
 import { scratch, writeFile } from '../support/workspace.js';

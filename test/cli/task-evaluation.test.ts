@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { passAtK } from '../../src/evaluation/pass-at-k.js';
-import { readEntries } from '../../src/store/journal.js';
+import { readEntries } from '../../src/store/lines.js';
 import { startUi, textOf, visit } from '../support/browser.js';
 import { cliFor } from '../support/cli.js';
 import { completion, mockEndpoint } from '../support/endpoint.js';

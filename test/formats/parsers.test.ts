@@ -23,7 +23,7 @@ import { Random } from '../../src/games/random.js';
 import { spy } from '../../src/games/spy/index.js';
 import { werewolf } from '../../src/games/werewolf/index.js';
 import { packagePath } from '../../src/package.js';
-import { readEntries } from '../../src/store/journal.js';
+import { readEntries } from '../../src/store/lines.js';
 import { playAtRandom } from '../support/table.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
@@ -162,7 +162,7 @@ test('a journal that is cut anywhere gives all its whole entries, and no other',
   holds([fc.array(fc.tuple(text, text)), fc.nat(200)], (entries, cut) => {
     const lines = entries.map((entry) => Buffer.from(`\n${JSON.stringify(entry)}`));
     const whole = entries.filter((_, index) => Buffer.concat(lines.slice(0, index + 1)).length <= cut);
-    expect(readEntries(file('journal.jsonl', Buffer.concat(lines).subarray(0, cut)))).toEqual(whole);
+    expect(readEntries(file('lines.jsonl', Buffer.concat(lines).subarray(0, cut)))).toEqual(whole);
   }));
 
 const suite = shipped('tasks/standard.yaml');

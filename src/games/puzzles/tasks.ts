@@ -60,7 +60,7 @@ const list = z.preprocess((tasks) => tasks ?? [], z.array(task).max(100));
 
 /** The content of an Explorer task file. */
 export const taskLists = z.strictObject({ train_tasks: list, val_tasks: list }, 'expected train_tasks and val_tasks');
-export type TaskLists = z.infer<typeof taskLists>;
+type TaskLists = z.infer<typeof taskLists>;
 
 const sizeOf = (task: Task, heldOut: boolean): number => (heldOut ? task.test_size : task.train_size);
 const tasksOf = (lists: TaskLists, heldOut: boolean): Task[] => (heldOut ? lists.val_tasks : lists.train_tasks);

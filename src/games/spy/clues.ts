@@ -23,8 +23,7 @@ export function cluesFor({ word, events }: View): Record<string, string> {
   return { ...cluesTo(word), ...(last && { echo: last.text }) };
 }
 
-export const isOdd = (text: string, word: string): boolean =>
-  isClue(text) && !Object.values(cluesTo(word)).includes(text);
+const isOdd = (text: string, word: string): boolean => isClue(text) && !Object.values(cluesTo(word)).includes(text);
 
 /** The living who have given a clue that is false of this seat's word. */
 export const oddOnes = ({ others, events, word }: View): number[] =>

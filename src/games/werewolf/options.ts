@@ -3,7 +3,7 @@ import { z } from 'zod';
 
 export const ROLES = ['werewolf', 'villager', 'seer', 'witch', 'guard', 'hunter'] as const;
 export type Role = (typeof ROLES)[number];
-export type RoleCounts = Record<Role, number>;
+type RoleCounts = Record<Role, number>;
 
 export type Side = 'village' | 'werewolves';
 export type Winner = Side | 'draw';

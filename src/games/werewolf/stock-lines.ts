@@ -3,7 +3,7 @@ import { packOf, type View } from './view.js';
 
 /** The speeches of scripted players and of the terse style. The last two claim a Seer's result. */
 export const STANCES = ['suspect', 'trust', 'found_wolf', 'found_good'] as const;
-export type Stance = (typeof STANCES)[number];
+type Stance = (typeof STANCES)[number];
 
 export interface StockLine {
   stance: Stance;

@@ -1,6 +1,6 @@
 import { chunk, meanBy } from 'es-toolkit';
 import { liveMetricsFile, type TrainedModel } from '../../models/train.js';
-import { readEntries } from '../../store/journal.js';
+import { readEntries } from '../../store/lines.js';
 import type { Workspace } from '../../store/workspace.js';
 
 const POINTS = 300;

@@ -2,7 +2,7 @@ import { logFile, type StoredRun } from '../../runs/history.js';
 import type { LogEntry } from '../../runs/log.js';
 import type { Run, WorkflowName } from '../../runs/request.js';
 import { stagesOf } from '../../runs/steps.js';
-import { readOn } from '../../store/journal.js';
+import { readOn } from '../../store/lines.js';
 import type { Workspace } from '../../store/workspace.js';
 
 const NEWS_KEPT = 8;

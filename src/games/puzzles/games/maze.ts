@@ -55,7 +55,7 @@ export const maze: Puzzle<Parameters> = {
   instance: (given, _turns, random) => mazeGame(drawMaze(given, random)),
 };
 
-export function mazeGame({ plane, open, start, goal }: Maze): Instance {
+function mazeGame({ plane, open, start, goal }: Maze): Instance {
   const visited = new Set<number>();
   const isKnownPath = (cell: number): boolean =>
     open.has(cell) && (visited.has(cell) || plane.beside(cell).some((other) => visited.has(other)));

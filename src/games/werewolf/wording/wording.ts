@@ -5,7 +5,7 @@ import type { View } from '../view.js';
 
 export type ChoiceStep = Exclude<Step, 'speech'>;
 
-export type EventPhrases = { [Type in Event['type']]: (event: EventOf<Type>) => string };
+type EventPhrases = { [Type in Event['type']]: (event: EventOf<Type>) => string };
 
 /** A phrase table. The renderer decides what is said and in which order; a wording decides only how. */
 export interface Wording {

@@ -1,7 +1,7 @@
 import type * as PlotModule from '@observablehq/plot';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 
-export type Plot = typeof PlotModule;
+type Plot = typeof PlotModule;
 
 const HEIGHT = 200;
 

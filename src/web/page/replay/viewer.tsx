@@ -14,7 +14,7 @@ import { skinFor } from './skins.js';
 import { Timeline } from './timeline.js';
 
 /** A moment of a game, and the seat from which it is seen. */
-export interface Place {
+interface Place {
   moment: string | undefined;
   viewer: number | undefined;
 }

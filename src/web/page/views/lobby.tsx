@@ -71,13 +71,12 @@ function NewTable({
 }
 
 function Table({
-  table: { run_id, status, started_at, error, seats, games },
+  table: { run_id, status, open, started_at, error, seats, games },
   refresh,
 }: {
   table: LobbyPage['tables'][number];
   refresh: Refresh;
 }): ReactNode {
-  const open = !['finished', 'cancelled', 'failed'].includes(status);
   return (
     <Card
       title={
