@@ -11,7 +11,11 @@ import { developmentPython, gemPackage, installer } from './development-python.j
 const python = await developmentPython();
 
 async function passes(command: string, args: string[], folder = '.'): Promise<boolean> {
-  const options = { cwd: packagePath(folder), env: { MAKTO_PYTHON: python }, preferLocal: true };
+  const options = {
+    cwd: packagePath(folder),
+    env: { MAKTO_PYTHON: python, OMP_WAIT_POLICY: 'PASSIVE' },
+    preferLocal: true,
+  };
   return !(await execa(command, args, { ...options, stdio: 'inherit', reject: false })).failed;
 }
 
@@ -34,10 +38,10 @@ async function test(): Promise<boolean[]> {
   await gemPackage();
   const folder = mkdtempSync(join(tmpdir(), 'makto-reports-'));
   const reports = [join(folder, 'vitest.xml'), join(folder, 'pytest.xml')];
-  const results = [
-    await passes('vitest', ['run', '--reporter=default', '--reporter=junit', `--outputFile=${reports[0]}`]),
-    await passes(python, ['-m', 'pytest', '-q', `--junitxml=${reports[1]}`], 'native'),
-  ];
+  const results = await Promise.all([
+    passes('vitest', ['run', '--reporter=default', '--reporter=junit', `--outputFile=${reports[0]}`]),
+    passes(python, ['-m', 'pytest', '-q', `--junitxml=${reports[1]}`], 'native'),
+  ]);
   const junit = reports.map((report) => readFileSync(report, 'utf8')).join('');
   const count = (tag: string): number => junit.match(new RegExp(`<(${tag})[ />]`, 'g'))?.length ?? 0;
   const [failed, skipped] = [count('failure|error'), count('skipped')];

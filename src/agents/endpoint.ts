@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { EventEmitter, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type OpenAI from 'openai';
 import { InputError, RunStopped } from '../errors.js';
@@ -11,6 +11,7 @@ import { completion, replyOf, sampleOf } from './completion.js';
 import { classifyFailure, type Failure } from './failures.js';
 import { costOf, type RemoteSpec } from './spec.js';
 import { Throttle } from './throttle.js';
+import { type Send, senderFor } from './transport.js';
 
 type Body = OpenAI.ChatCompletionCreateParamsNonStreaming;
 type Sent = { cost: Cost } & ({ reply: Reply } | { failure: Failure });
@@ -28,7 +29,6 @@ export const OUTSIDE_A_RUN: Caller = {
   report: { warn: (message) => console.warn(message) },
   signal: new AbortController().signal,
 };
-setMaxListeners(0, OUTSIDE_A_RUN.signal);
 
 const BACKOFF_MS = { first: 500, most: 30_000 };
 /** Reasoning models refuse these; a request is still meaningful without them. */
@@ -53,6 +53,9 @@ const FORMATS: Record<RemoteSpec['answer_format'], (schema: JsonSchema) => Parti
 /** A model behind the OpenAI protocol. An outage is waited out here, and never becomes a move. */
 export class Endpoint {
   readonly #client: OpenAI;
+  readonly #sender: Promise<Send>;
+  /** A listener for each call would make the shared signal slow. */
+  readonly #inFlight = new Set<EventEmitter>();
   readonly #throttle: Throttle;
   readonly #unsupported = new Set<string>();
 
@@ -64,6 +67,13 @@ export class Endpoint {
     private readonly recordedAs?: number,
   ) {
     this.#client = clientFor(name, spec);
+    this.#sender = senderFor(this.#client, spec.model);
+    // A key that cannot be a header is reported by the first call.
+    this.#sender.catch(() => {});
+    setMaxListeners(0, context.signal);
+    context.signal.addEventListener('abort', () => {
+      for (const call of this.#inFlight) call.emit('abort');
+    });
     this.#throttle = Throttle.of(this.#client.baseURL, spec);
   }
 
@@ -71,10 +81,11 @@ export class Endpoint {
     let giveUpAt: number | undefined;
     for (let outages = 0; ; ) {
       const body = this.#bodyOf(request);
+      const bytes = Buffer.from(JSON.stringify(body));
       // A token is at least one byte.
-      const atMost = costOf(this.spec, Buffer.byteLength(JSON.stringify(body)), this.spec.max_tokens);
+      const atMost = costOf(this.spec, bytes.length, this.spec.max_tokens);
       const sent = await this.#throttle.admit(request.halt, () =>
-        this.context.budget.spend(atMost, () => this.#send(body, atMost)),
+        this.context.budget.spend(atMost, () => this.#send(body, bytes, atMost)),
       );
       if ('reply' in sent) return sent.reply;
 
@@ -134,18 +145,22 @@ export class Endpoint {
     return true;
   }
 
-  async #send(body: Body, atMost: Cost): Promise<Sent> {
+  async #send(body: Body, bytes: Buffer, atMost: Cost): Promise<Sent> {
     const { signal } = this.context;
+    const send = await this.#sender.catch(() => {
+      throw new RunStopped(`The key of agent "${this.name}" has characters that no key has: copy it again.`);
+    });
     signal.throwIfAborted();
-    const deadline = new AbortController();
-    const abort = (): void => deadline.abort();
-    const timer = setTimeout(abort, this.spec.timeout_s * 1000);
-    signal.addEventListener('abort', abort);
+    const call = new EventEmitter();
+    let late = false;
+    const timer = setTimeout(() => {
+      late = true;
+      call.emit('abort');
+    }, this.spec.timeout_s * 1000);
+    this.#inFlight.add(call);
     const startedAt = performance.now();
     try {
-      const response = completion.safeParse(
-        await this.#client.chat.completions.create(body, { signal: deadline.signal }),
-      );
+      const response = completion.safeParse(await send(bytes, call));
       if (!response.success) throw new Error('its reply is not a chat completion');
       const { model, usage: tokens } = response.data;
       const counted =
@@ -167,13 +182,11 @@ export class Endpoint {
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof InputError) throw error;
-      const failure = classifyFailure(
-        deadline.signal.aborted ? new Error(`timed out after ${this.spec.timeout_s} s`) : error,
-      );
+      const failure = classifyFailure(late ? new Error(`timed out after ${this.spec.timeout_s} s`) : error);
       return { cost: failure.unbilled ? { tokens: 0, dollars: 0 } : atMost, failure };
     } finally {
       clearTimeout(timer);
-      signal.removeEventListener('abort', abort);
+      this.#inFlight.delete(call);
     }
   }
 

@@ -1,6 +1,6 @@
 import { APIError } from 'openai';
 import { hasCode, messageOf } from '../errors.js';
-import { RESPONSE_MEGABYTES } from './client.js';
+import { RESPONSE_MEGABYTES } from './transport.js';
 
 /** What a failed call means. `unbilled` failures were refused before any token was produced. */
 export type Failure = { unbilled: boolean } & (

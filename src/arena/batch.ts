@@ -87,6 +87,7 @@ async function playMissing(
         if (!tools.halt.aborted) progress(++done, ids.length);
       }
     },
+    rowsIn: ({ turns }) => turns.length,
     store: (records) => storeGames(workspace, records),
   });
 

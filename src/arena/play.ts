@@ -1,17 +1,19 @@
 import type { Agent } from '../agents/agent.js';
-import type { Match } from '../games/game.js';
+import type { Match, Message } from '../games/game.js';
 import type { WorkTools } from '../runs/durable-work.js';
 import { Allowance } from './allowance.js';
+import { PromptShelf } from './prompt-shelf.js';
 import type { PlayedTurn } from './record.js';
 import { takeTurn } from './turn.js';
 
 /** Plays a match to its end. Simultaneous decisions are asked together and applied in seat order. */
 export async function playOut(match: Match, agents: Agent[], seed: number, tools: WorkTools): Promise<PlayedTurn[]> {
-  const turns: PlayedTurn[] = [];
+  const turns: { turn: PlayedTurn; prompt(): Message[] }[] = [];
+  const shelf = new PromptShelf();
   const allowance = new Allowance(match.allowance);
   for (;;) {
     for (const agent of agents) agent.watch?.();
-    if (match.outcome) return turns;
+    if (match.outcome) break;
     // Settled, not raced: when one voter's call fails, the others' paid answers must still reach the journal.
     const results = await Promise.allSettled(
       match.pending.map(async (decision) => ({
@@ -25,6 +27,9 @@ export async function playOut(match: Match, agents: Agent[], seed: number, tools
       return result.value;
     });
     match.apply(played.map(({ move }) => move));
-    turns.push(...played);
+    for (const turn of played) turns.push({ turn, prompt: shelf.keep(turn.details.messages) });
+    for (const { details } of played) details.messages = [];
   }
+  for (const { turn, prompt } of turns) turn.details.messages = prompt();
+  return turns.map(({ turn }) => turn);
 }

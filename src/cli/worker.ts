@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../../activities/index.js';
 import { packagePath } from '../package.js';
@@ -20,6 +21,8 @@ export async function withWorker<Result>(
       shutdownSignals: [],
       telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
     });
+    // Left alone, V8 lets the heap grow to four times what is in use, which with many games at once is gigabytes.
+    setFlagsFromString('--heap-growing-percent=40');
     installed = true;
   }
   const connection = await NativeConnection.connect(connectionTo(server));

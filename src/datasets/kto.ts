@@ -9,7 +9,7 @@ import { NO_VERIFIER } from '../labels/verdict.js';
 import { resolveVerifier } from '../labels/verify.js';
 import type { StageContext } from '../runs/context.js';
 import type { Draft } from '../store/draft.js';
-import { type Lot, lotsOf } from '../store/lots.js';
+import { type Lot, lotsOf, readingAhead } from '../store/lots.js';
 import type { GameFilter } from '../store/selection.js';
 import { DIMENSIONS, type Sortable } from './balance.js';
 import { type Dataset, type DatasetRow, describeLeftOut, mixedRows } from './dataset.js';
@@ -131,16 +131,19 @@ async function writeRows(
   planned: Planned[],
 ): Promise<void> {
   const byGame = groupBy(planned, ({ game_id }) => game_id);
-  for (const [done, { games, store }] of lots.entries()) {
-    signal.throwIfAborted();
-    report.progress('lots', done, lots.length);
+  const write = ({ games, store }: Lot): Promise<void> => {
     const rows = games.flatMap((id) => byGame[id]?.flatMap(rowsOf) ?? []).filter(({ copies }) => copies > 0);
-    await draft.addDatasetRows(
+    return draft.addDatasetRows(
       store,
       `SELECT plan.*, $dataset_id AS dataset_id, kind, day, messages AS prompt, response AS completion
        FROM turns JOIN (SELECT unnest(from_json($rows, '${PLAN}'), recursive := true)) plan USING (game_id, turn)`,
       { dataset_id, rows: JSON.stringify(rows) },
     );
+  };
+  let done = 0;
+  for await (const _ of readingAhead(lots, write)) {
+    signal.throwIfAborted();
+    report.progress('lots', ++done, lots.length);
   }
 }
 

@@ -89,6 +89,7 @@ export function answerOffline(
         report.progress('games', ++done, games.length);
         return answers;
       },
+      rowsIn: ({ length }) => length,
       store: (answers, scratch) =>
         workspace.ensure(
           'offline_answers',

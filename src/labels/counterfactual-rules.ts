@@ -143,6 +143,7 @@ async function playMissingForks(
           report.progress('forks', ++done, gameIds.length * turns_per_game);
         }
       },
+      rowsIn: ({ length }) => length,
       store: (forks, scratch) =>
         workspace.ensure(
           'forks',

@@ -81,6 +81,7 @@ export class Verification {
         context.report.progress('speeches', this.#done, this.total);
         return verdicts;
       },
+      rowsIn: ({ length }) => length,
       store: (verdicts) => this.#store(verdicts.flat()),
     });
   }

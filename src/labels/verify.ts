@@ -1,8 +1,10 @@
+import { groupBy, mapValues, sumBy } from 'es-toolkit';
+import pMap from 'p-map';
 import { type Entrant, resolveEntrant } from '../agents/entrant.js';
 import { Roster } from '../agents/roster.js';
 import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
-import { lotsOf, readingAhead } from '../store/lots.js';
+import { LOTS_AT_ONCE, type Lot, lotsOf, readingAhead } from '../store/lots.js';
 import type { GameFilter } from '../store/selection.js';
 import { chooseTurns } from './chosen-turns.js';
 import { FACT_CHECK_VERSION } from './fact-check.js';
@@ -41,16 +43,17 @@ export async function verify(context: StageContext, filter: GameFilter = {}): Pr
   const { verifier, judge } = await resolveVerifier(context);
   const method = judge ? 'judge' : 'fact_check';
   const count = async (): Promise<Record<string, number>> => {
-    const counts: Record<string, number> = {};
-    for (const { games, store } of await lotsOf(workspace, choice.games)) {
-      const rows = await store.query<{ outcome: string; n: number }>(
+    const countIn = ({ games, store }: Lot) =>
+      store.query<{ outcome: string; n: number }>(
         `SELECT if(verifier IS NULL, 'pending', ${OUTCOME}) AS outcome, count(*) AS n
          FROM (SELECT game_id, turn FROM ${GOOD_SPEECHES}) LEFT JOIN (FROM verdicts WHERE verifier = $verifier) USING (game_id, turn) GROUP BY ALL`,
         { ...choice, games, verifier, reject_on: config.verification.reject_on },
       );
-      for (const { outcome, n } of rows) counts[outcome] = (counts[outcome] ?? 0) + n;
-    }
-    return counts;
+    const rows = await pMap(await lotsOf(workspace, choice.games), countIn, { concurrency: LOTS_AT_ONCE });
+    return mapValues(
+      groupBy(rows.flat(), ({ outcome }) => outcome),
+      (like) => sumBy(like, ({ n }) => n),
+    );
   };
 
   const counts = await inTurn(context, digest(verifier, choice), async () => {

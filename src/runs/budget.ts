@@ -20,6 +20,9 @@ export type Spending = Cost & { calls: number };
 
 type Charge = [calls: number, tokens: number, dollars: number];
 
+// The line break comes first, so that a line torn by a crash cannot spoil the next.
+const lineOf = (charge: Charge): string => `\n${JSON.stringify(charge)}`;
+
 /** What the charges up to one byte of a ledger add up to. A long run's ledger takes seconds to read whole. */
 interface Subtotal {
   end: number;
@@ -51,6 +54,7 @@ export function keepSubtotal(ledger: string): void {
 /** A run's spending, over all its stages and attempts. A call is charged before it is sent. */
 export class Budget {
   #spent: Spending | undefined;
+  #unwritten = '';
   readonly #inFlight = new Set<Promise<unknown>>();
 
   constructor(
@@ -73,13 +77,15 @@ export class Budget {
     }
     const shortfall = this.#shortfall(atMost);
     if (shortfall) throw new RunStopped(shortfall);
-    this.#charge(1, atMost.tokens, atMost.dollars);
+    this.#charge([1, atMost.tokens, atMost.dollars]);
     const settled = call().then((result) => {
-      ifThereIsRoom(() => this.#charge(0, result.cost.tokens - atMost.tokens, result.cost.dollars - atMost.dollars));
+      this.#refund([0, result.cost.tokens - atMost.tokens, result.cost.dollars - atMost.dollars]);
       return result;
     });
     const landed: Promise<unknown> = settled.catch(() => {}).then(() => this.#inFlight.delete(landed));
     this.#inFlight.add(landed);
+    await landed;
+    if (this.#inFlight.size === 0 && this.#unwritten) ifThereIsRoom(() => this.#write('', false));
     return settled;
   }
 
@@ -94,14 +100,23 @@ export class Budget {
     return undefined;
   }
 
-  #charge(...charge: Charge): void {
-    const [calls, tokens, dollars] = charge;
-    // A refund that a crash loses only errs on the safe side.
-    const flush = calls > 0 && Object.values(this.limits).some((limit) => limit !== undefined);
-    // The line break comes first, so that a line torn by a crash cannot spoil the next.
-    appendFileSync(this.ledger, `\n${JSON.stringify(charge)}`, { flush });
-    this.spent.calls += calls;
-    this.spent.tokens += tokens;
-    this.spent.dollars += dollars;
+  #charge(charge: Charge): void {
+    this.#write(
+      lineOf(charge),
+      Object.values(this.limits).some((limit) => limit !== undefined),
+    );
+    this.#spent = plus(this.spent, [charge]);
+  }
+
+  /** While other calls are out, it waits for the next write. One that a crash loses only errs on the safe side. */
+  #refund(refund: Charge): void {
+    this.#spent = plus(this.spent, [refund]);
+    this.#unwritten += lineOf(refund);
+  }
+
+  #write(line: string, flush: boolean): void {
+    const lines = this.#unwritten + line;
+    this.#unwritten = '';
+    appendFileSync(this.ledger, lines, { flush });
   }
 }

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
+import { sumBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { Attempt, type Journal } from '../store/journal.js';
 import type { StageContext } from './context.js';
 
-const STORE_EVERY = { results: 250, ms: 10_000 };
+const STORE_EVERY = { rows: 4000, ms: 10_000 };
 
 export interface WorkTools {
   journal: Pick<Journal, 'once' | 'forget'>;
@@ -29,13 +30,15 @@ interface DurableWork<Item, Result> {
   concurrency: number;
   /** Returns undefined for an item that failed, whose journal is then kept. */
   work(item: Item, tools: WorkTools): Promise<Result | undefined>;
+  /** How much of a store's worth a result is. */
+  rowsIn(result: Result): number;
   store(results: Result[], scratch: string): Promise<unknown>;
 }
 
 /** Does paid work on many items at once, so that a crash loses only the calls that were in flight. */
 export async function doDurably<Item extends { id: string }, Result>(
   { workspace, report, signal }: StageContext,
-  { key, items, concurrency, work, store }: DurableWork<Item, Result>,
+  { key, items, concurrency, work, rowsIn, store }: DurableWork<Item, Result>,
 ): Promise<void> {
   const attempt = await Attempt.claim(workspace.path('journals', key), () => {
     signal.throwIfAborted();
@@ -60,7 +63,7 @@ export async function doDurably<Item extends { id: string }, Result>(
     const result = await work(item, { journal, halt });
     if (result === undefined) complete = false;
     else finished.push(result);
-    if (finished.length >= STORE_EVERY.results || Date.now() - storedAt >= STORE_EVERY.ms) await storeFinished();
+    if (sumBy(finished, rowsIn) >= STORE_EVERY.rows || Date.now() - storedAt >= STORE_EVERY.ms) await storeFinished();
   };
 
   await pMap(items, (item) => (halt.aborted ? undefined : workOn(item).catch((error) => failure.abort(error))), {

@@ -11,6 +11,8 @@ export async function connect(): Promise<DuckDBConnection> {
     autoinstall_known_extensions: 'false',
     // The system caches local files already, and this would grow with the workspace.
     enable_external_file_cache: 'false',
+    // Or a long-lived worker keeps all that its largest write took.
+    allocator_bulk_deallocation_flush_threshold: '32MB',
   });
   return (await instance).connect();
 }

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { constants, existsSync } from 'node:fs';
 import { type FileHandle, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,6 +8,7 @@ import { isDiskFull } from '../errors.js';
 import { readEntries } from './lines.js';
 
 const CLOSED = '.closed';
+const APPEND_DURABLY = constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | constants.O_DSYNC;
 
 /** By item, the journals of other unfinished work. It may have paid for the same items, among other ones. */
 async function journalsBeside(root: string): Promise<Map<string, string[]>> {
@@ -86,20 +87,19 @@ export class Journal {
   }
 
   async #append(key: string, answer: unknown): Promise<void> {
+    // The line break comes first, so that a line torn by a full disk cannot spoil the next.
+    const line = Buffer.from(`\n${JSON.stringify([key, answer])}`);
     for (; ; await sleep(1000)) {
       try {
-        this.#file ??= open(this.files.at(-1) as string, 'a').catch((error) => {
+        this.#file ??= open(this.files.at(-1) as string, APPEND_DURABLY).catch((error) => {
           this.#file = undefined;
           throw error;
         });
-        const file = await this.#file;
-        // The line break comes first, so that a line torn by a full disk cannot spoil the next.
-        await file.appendFile(`\n${JSON.stringify([key, answer])}`);
-        return await file.datasync();
+        if ((await (await this.#file).write(line)).bytesWritten === line.length) return;
       } catch (error) {
         if (!isDiskFull(error)) throw error;
-        this.attempt.whileDiskIsFull();
       }
+      this.attempt.whileDiskIsFull();
     }
   }
 

@@ -1,10 +1,12 @@
 import { basename, dirname } from 'node:path';
 import { chunk, sortBy } from 'es-toolkit';
+import { pMapIterable } from 'p-map';
 import { type Parameters, readParquet } from './duckdb.js';
 import { liveParts } from './parts.js';
 import type { Workspace } from './workspace.js';
 
 const GAMES_IN_A_LOT = 500;
+export const LOTS_AT_ONCE = 2;
 
 /** For each collection that is large, a small table that tells which games a part is about. */
 const INDEXES = { games: 'games', labels: 'labelled_games', verdicts: 'verdicts' } as const;
@@ -51,18 +53,9 @@ async function partsByGame(workspace: Workspace, collection: keyof typeof INDEXE
   return index;
 }
 
-/** Reads each lot while the one before is worked on, which keeps both DuckDB and this thread busy. */
-export async function* readingAhead<Result>(lots: Lot[], read: (lot: Lot) => Promise<Result>): AsyncGenerator<Result> {
-  let ahead: Promise<Result> | undefined;
-  for (const [index, lot] of lots.entries()) {
-    const result = await (ahead ?? read(lot));
-    const next = lots[index + 1];
-    ahead = next && read(next);
-    // Its failure is met when it is awaited, and is of no interest to a reader that stops.
-    ahead?.catch(() => {});
-    yield result;
-  }
-}
+/** Reads the next lots while one is worked on, which keeps both DuckDB and this thread busy. */
+export const readingAhead = <Result>(lots: Lot[], read: (lot: Lot) => Promise<Result>): AsyncIterable<Result> =>
+  pMapIterable(lots, read, { concurrency: LOTS_AT_ONCE });
 
 /** A query's rows by `game_id`, in order. They come as JSON, which parses several times as fast as the driver converts. */
 export async function rowsByGame<Row>(
