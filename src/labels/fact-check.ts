@@ -1,5 +1,5 @@
 import { deathsIn, type Event, eventsOf } from '../games/werewolf/events.js';
-import type { Finding, Speech } from './verdict.js';
+import type { Finding } from './verdict.js';
 
 /** Raised whenever a speech could get another verdict. */
 export const FACT_CHECK_VERSION = 1;
@@ -60,7 +60,7 @@ const NOT_A_STATEMENT =
   /[?？]|\b(if|unless|when|until|heal\w*|sav\w+|antidote|once|after|suppose|might|maybe|would|could|whether|not|never|said|says|claim\w*)\b|n['’]t\b|如果|要是|假[如设]|若|万一|一旦|可能|的话|解药|银水|[不没吗说等救]/i;
 
 /** Holds a speech's statements about deaths and ballots against the record. It judges nothing else. */
-export function checkFacts({ text, before }: Speech): Finding {
+export function checkFacts({ text, before }: { text: string; before: Event[] }): Finding {
   const sentences = text
     .normalize('NFKC')
     .split(/(?<=[。!?;\n]|(?<!\bno)\.\s)/i)

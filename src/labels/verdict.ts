@@ -1,4 +1,3 @@
-import type { Event } from '../games/werewolf/events.js';
 import type { Row } from '../store/tables.js';
 
 export const FAULTS = ['contradiction', 'rash_certainty', 'poor_reasoning'] as const;
@@ -11,8 +10,6 @@ export interface Speech {
   key: string;
   prompt: string;
   text: string;
-  /** The deal, and the deaths and ballots before it. */
-  before: Event[];
 }
 
 /** A fault is null when it was not assessed. With `contradiction` null, the speech is unverified. */

@@ -7,12 +7,11 @@ import { compact } from '../store/compaction.js';
 import type { Draft } from '../store/draft.js';
 import { AMONG_GAMES } from '../store/games.js';
 import type { Row } from '../store/tables.js';
-import { checkFacts } from './fact-check.js';
 import { judgeSpeeches } from './judge.js';
 import type { PlacedSpeech } from './speeches.js';
 import type { Finding } from './verdict.js';
 
-/** Gives speeches their verdicts: from the cache, from the judge or, with no judge, from the fact check. */
+/** Gives speeches their verdicts: from the cache, or else from the judge. */
 export class Verification {
   #done = 0;
 
@@ -20,18 +19,16 @@ export class Verification {
     private readonly context: StageContext,
     private readonly verifier: string,
     /** The judge's replicas. */
-    private readonly judge: Endpoint[] | undefined,
+    private readonly judge: Endpoint[],
     private readonly total: number,
   ) {}
 
   async cover(speeches: PlacedSpeech[]): Promise<void> {
     const { verifier, judge, context } = this;
-    const cached = !judge
-      ? []
-      : await context.workspace.query<Row<'verdicts'>>(
-          'FROM verdicts WHERE verifier = $verifier AND speech_key IN (SELECT unnest($keys))',
-          { verifier, keys: speeches.map(({ key }) => key) },
-        );
+    const cached = await context.workspace.query<Row<'verdicts'>>(
+      'FROM verdicts WHERE verifier = $verifier AND speech_key IN (SELECT unnest($keys))',
+      { verifier, keys: speeches.map(({ key }) => key) },
+    );
     const places = groupBy(speeches, ({ key }) => key);
     const verdictsFor = (
       speech_key: string,
@@ -51,12 +48,11 @@ export class Verification {
     const distinct = uniqBy(speeches, ({ key }) => key);
 
     const free = distinct.flatMap((speech) => {
-      const finding = known.get(speech.key) ?? (judge ? undefined : checkFacts(speech));
+      const finding = known.get(speech.key);
       return finding ? verdictsFor(speech.key, finding) : [];
     });
     this.#done += await this.#store(free);
     context.report.progress('speeches', this.#done, this.total);
-    if (!judge) return;
 
     // Groups are cut before cached speeches are left out, so a resumed run forms the same ones.
     const { batch_size, concurrency } = context.config.verification;

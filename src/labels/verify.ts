@@ -4,10 +4,11 @@ import { type Entrant, resolveEntrant } from '../agents/entrant.js';
 import { Roster } from '../agents/roster.js';
 import { digest } from '../digest.js';
 import { inTurn, type StageContext } from '../runs/context.js';
-import { LOTS_AT_ONCE, type Lot, lotsOf, readingAhead } from '../store/lots.js';
+import { LOTS_AT_ONCE, type Lot, lotsOf } from '../store/lots.js';
 import type { GameFilter } from '../store/selection.js';
 import { chooseTurns } from './chosen-turns.js';
 import { FACT_CHECK_VERSION } from './fact-check.js';
+import { factCheckSpeeches } from './fact-checking.js';
 import { RUBRIC } from './judge.js';
 import { RULE_SETS } from './rule-sets.js';
 import { GOOD_SPEECHES, readGoodSpeeches } from './speeches.js';
@@ -56,21 +57,19 @@ export async function verify(context: StageContext, filter: GameFilter = {}): Pr
     );
   };
 
-  const counts = await inTurn(context, digest(verifier, choice), async () => {
-    const before = await count();
-    if (!before.pending) return before;
-    await using roster = new Roster(context, judge ? [judge] : []);
-    const served = await roster.ready();
-    const verification = new Verification(served.context, verifier, judge && served.replicasOf(judge), before.pending);
-    const lots = await lotsOf(workspace, choice.games);
-    for await (const speeches of readingAhead(lots, (lot) => readGoodSpeeches(lot, choice, method))) {
-      served.context.signal.throwIfAborted();
-      await verification.cover(speeches);
-    }
-    return count();
-  });
+  if (judge) {
+    await inTurn(context, digest(verifier, choice), async () => {
+      const { pending } = await count();
+      if (!pending) return;
+      await using roster = new Roster(context, [judge]);
+      const served = await roster.ready();
+      const verification = new Verification(served.context, verifier, served.replicasOf(judge), pending);
+      for (const lot of await lotsOf(workspace, choice.games))
+        await verification.cover(await readGoodSpeeches(lot, choice));
+    });
+  } else await factCheckSpeeches(context, choice, verifier);
 
-  const { accepted = 0, rejected = 0, unverified = 0 } = counts;
+  const { accepted = 0, rejected = 0, unverified = 0 } = await count();
   const speeches = accepted + rejected + unverified;
   const by = judge ? `the judge "${judge.name}"` : 'the rule-based fact check (no judge is configured)';
   report.note(

@@ -7,31 +7,39 @@ import { filesOfTable, liveParts, MERGED, type Merger, mergersAmong } from './pa
 import { COLLECTIONS } from './tables.js';
 import type { Workspace } from './workspace.js';
 
-/** The collections that grow by many small parts, none of which is ever looked up by its name. */
-type Compacted = 'games' | 'labels' | 'verdicts';
+const KILOBYTE = 1024;
 
-const MEGABYTE = 2 ** 20;
+/**
+ * The collections that grow by many small parts, none of which is looked up by its name, and the size below which a part is
+ * small. Each is about a lot's worth, because a lot reads the whole of every part that it touches.
+ */
+const SMALL_BYTES = { games: 2048 * KILOBYTE, labels: 32 * KILOBYTE, verdicts: 32 * KILOBYTE };
+/** A merger holds at most this many small parts' worth. */
+const GROWTH = 8;
+
 const USUAL = {
   /** So many small parts are worth a merge. */
   parts: 32,
-  smallBytes: 2 * MEGABYTE,
-  mergedBytes: 16 * MEGABYTE,
   /** How long replaced parts stay, which is as long as a query may take. */
   graceMs: 3_600_000,
 };
 
 /** Merges small parts, once there are enough of them. Others may read and write meanwhile. */
-export async function compact(workspace: Workspace, collection: Compacted, policy = USUAL): Promise<void> {
+export async function compact(
+  workspace: Workspace,
+  collection: keyof typeof SMALL_BYTES,
+  policy = USUAL,
+): Promise<void> {
   const folder = workspace.path(collection);
   const filesOf = (part: string): string[] =>
     COLLECTIONS[collection].flatMap((table) => filesOfTable(join(folder, part), table));
   const due = (): string[] => {
     const sized = liveParts(folder).map((part) => ({ part, bytes: sumBy(filesOf(part), sizeOf) }));
-    const small = sortBy(sized, ['bytes']).filter(({ bytes }) => bytes < policy.smallBytes);
+    const small = sortBy(sized, ['bytes']).filter(({ bytes }) => bytes < SMALL_BYTES[collection]);
     let total = 0;
     const fitting = takeWhile(small, ({ bytes }) => {
       total += bytes;
-      return total <= policy.mergedBytes;
+      return total <= GROWTH * SMALL_BYTES[collection];
     });
     return small.length >= policy.parts ? fitting.map(({ part }) => part) : [];
   };

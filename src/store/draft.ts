@@ -65,7 +65,7 @@ export class Draft {
   async #write(name: string, sql: string, source = this.workspace, parameters?: Parameters): Promise<void> {
     const path = join(this.folder, name);
     await source.query(
-      `COPY (${sql}) TO ${sqlString(path)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 4096)`,
+      `COPY (${sql}) TO ${sqlString(path)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 2048)`,
       parameters,
     );
     await using file = await open(path, 'r+');

@@ -8,7 +8,7 @@ import { liveParts } from '../../src/store/parts.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { scratch } from '../support/workspace.js';
 
-const EAGER = { parts: 3, smallBytes: 2 ** 20, mergedBytes: 2 ** 24, graceMs: 60_000 };
+const EAGER = { parts: 3, graceMs: 60_000 };
 const record = (game_id) => ({
   game: { game_id },
   seats: [],
