@@ -154,7 +154,7 @@ def test_bad_requests_are_refused_as_openai_would(folder):
     ]
     replies = ask(folder, requests)
     assert [status for status, _ in replies] == [404, 400, 400, 400, 400]
-    words = ["only the model", "maximum context length is 4096", "stream", "top_k", "response_format"]
+    words = ["only `tiny`", "maximum context length is 4096", "stream", "top_k", "response_format"]
     for (_, body), expected in zip(replies, words, strict=True):
         assert expected in body["error"]["message"]
 

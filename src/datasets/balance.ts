@@ -51,19 +51,22 @@ const nameOfSort = (row: Sortable): string =>
 export function resample(rows: Sortable[], balance: z.infer<typeof balanceSettings>, random: Random): number[] {
   if (balance === 'none') return rows.map(() => 1);
   const sortOf = memoize(nameOfSort);
-  const expected = balance === 'original' ? rows.map(originalMultiplier) : fitShares(rows, sortOf, balance);
+  const expectedOf = balance === 'original' ? originalMultiplier : fitShares(rows, sortOf, balance);
   // Systematic sampling within like rows: each gets its expected copies rounded up or down, and totals hardly vary.
-  const sorts = [...new Set(rows.map(sortOf))].sort();
-  const places = new Map(sorts.map((sort, place) => [sort, place]));
-  const sortPlace = Uint32Array.from(rows, (row) => places.get(sortOf(row)) as number);
-  const rank = Float64Array.from(rows, () => random.fraction());
-  const before = (list: ArrayLike<number>, a: number, b: number): number => (list[a] as number) - (list[b] as number);
+  const like = new Map<string, number[]>();
+  const ranks = new Float64Array(rows.length);
+  for (const [index, row] of rows.entries()) {
+    ranks[index] = random.fraction();
+    if (!like.get(sortOf(row))?.push(index)) like.set(sortOf(row), [index]);
+  }
   const copies = rows.map(() => 0);
   let position = random.fraction();
-  for (const index of Uint32Array.from(rows.keys()).sort((a, b) => before(sortPlace, a, b) || before(rank, a, b))) {
-    const start = Math.floor(position);
-    position += expected[index] as number;
-    copies[index] = Math.floor(position) - start;
+  for (const sort of [...like.keys()].sort()) {
+    for (const index of like.get(sort)?.sort((a, b) => (ranks[a] as number) - (ranks[b] as number)) ?? []) {
+      const start = Math.floor(position);
+      position += expectedOf(rows[index] as Sortable);
+      copies[index] = Math.floor(position) - start;
+    }
   }
   return copies;
 }
@@ -75,7 +78,7 @@ function fitShares(
   rows: Sortable[],
   sortOf: (row: Sortable) => string,
   { rows: total = rows.length, ...targets }: z.infer<typeof targetShares>,
-): number[] {
+): (row: Sortable) => number {
   const sorts = new Map<string, { row: Sortable; count: number; weight: number }>();
   for (const row of rows) {
     const sort = sorts.get(sortOf(row)) ?? { row, count: 0, weight: total / rows.length };
@@ -110,5 +113,5 @@ function fitShares(
       `kto_dataset.balance: ${missed.name} cannot have a share of ${missed.share.toFixed(2)}: ${why}`,
     );
   }
-  return rows.map((row) => sorts.get(sortOf(row))?.weight as number);
+  return (row) => sorts.get(sortOf(row))?.weight as number;
 }

@@ -30,20 +30,8 @@ export class Verification {
       { verifier, keys: speeches.map(({ key }) => key) },
     );
     const places = groupBy(speeches, ({ key }) => key);
-    const verdictsFor = (
-      speech_key: string,
-      { contradiction, rash_certainty, poor_reasoning, explanation }: Finding,
-    ): Row<'verdicts'>[] =>
-      (places[speech_key] ?? []).map(({ game_id, turn }) => ({
-        game_id,
-        turn,
-        verifier,
-        speech_key,
-        contradiction,
-        rash_certainty,
-        poor_reasoning,
-        explanation,
-      }));
+    const verdictsFor = (speech_key: string, finding: Finding): Row<'verdicts'>[] =>
+      (places[speech_key] ?? []).map(({ game_id, turn }) => ({ ...finding, game_id, turn, verifier, speech_key }));
     const known = new Map(cached.map((verdict) => [verdict.speech_key, verdict]));
     const distinct = uniqBy(speeches, ({ key }) => key);
 

@@ -270,7 +270,7 @@ describe('a file of pairs', () => {
 
   test.each([
     ['p.csv', 'tea,cocoa\ncat,lynx', 'the first line must name the columns civilian_word and spy_word'],
-    ['p.csv', 'civilian_word,spy_word\ntea,cocoa\ncat,', 'p.csv, line 3: 1: a word is missing'],
+    ['p.csv', 'civilian_word,spy_word\ntea,cocoa\ncat,', 'p.csv, line 3: spy_word: a word is missing'],
     ['p.json', [['tea', 'Tea']], 'pair 1: the two words are the same'],
     ['p.json', [['tea', 'cocoa']], 'two different pairs or more'],
     ['p.json', range(5001).map((index) => ['a', `b${index}`]), 'the limit of 5000 pairs'],
