@@ -38,10 +38,10 @@ async function test(): Promise<boolean[]> {
   await gemPackage();
   const folder = mkdtempSync(join(tmpdir(), 'makto-reports-'));
   const reports = [join(folder, 'vitest.xml'), join(folder, 'pytest.xml')];
-  const results = await Promise.all([
-    passes('vitest', ['run', '--reporter=default', '--reporter=junit', `--outputFile=${reports[0]}`]),
-    passes(python, ['-m', 'pytest', '-q', `--junitxml=${reports[1]}`], 'native'),
-  ]);
+  const results = [
+    await passes('vitest', ['run', '--reporter=default', '--reporter=junit', `--outputFile=${reports[0]}`]),
+    await passes(python, ['-m', 'pytest', '-q', `--junitxml=${reports[1]}`], 'native'),
+  ];
   const junit = reports.map((report) => readFileSync(report, 'utf8')).join('');
   const count = (tag: string): number => junit.match(new RegExp(`<(${tag})[ />]`, 'g'))?.length ?? 0;
   const [failed, skipped] = [count('failure|error'), count('skipped')];

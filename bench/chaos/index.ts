@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { countBy, groupBy, sortBy, sumBy } from 'es-toolkit';
 import { execa } from 'execa';
 import getPort from 'get-port';
+import { findWorker } from '../../src/cli/presence.js';
 import { Random } from '../../src/games/random.js';
 import { logFile } from '../../src/runs/history.js';
 import type { LogEntry } from '../../src/runs/log.js';
@@ -75,7 +76,7 @@ async function disturbedRun(round: number) {
   endpoint.answers = [];
   await using deployment = new Deployment(workspace, `127.0.0.1:${await getPort()}`, folder);
   await deployment.start();
-  await sleep(5000);
+  await until(async () => Boolean(await findWorker(Workspace.open(workspace))), 'a worker');
   let over = false;
   const carried = deployment.carry(pipeline).finally(() => {
     over = true;

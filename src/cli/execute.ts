@@ -86,12 +86,19 @@ async function carryOut(
   // The client leaves a listener behind for each long poll.
   setMaxListeners(0, watching.signal);
   try {
+    // One on the queue of a command that has gone would never be carried on.
+    const earlier = joins
+      ? await client.workflow
+          .getHandle(workflowId)
+          .describe()
+          .catch(() => undefined)
+      : undefined;
     const handle = await client.workflow.start(run.workflow, {
       workflowId,
       taskQueue,
       args: [inputOf(run)],
       // What an earlier execution finished is in the workspace, so a new one picks up at once where it stopped.
-      workflowIdConflictPolicy: joins ? 'USE_EXISTING' : 'TERMINATE_EXISTING',
+      workflowIdConflictPolicy: earlier?.taskQueue === taskQueue ? 'USE_EXISTING' : 'TERMINATE_EXISTING',
     });
     const interrupted = async (): Promise<never> => {
       await interrupt?.happened;

@@ -4,6 +4,7 @@ import { connect, createSecureServer } from 'node:http2';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import getPort from 'get-port';
+import { globSync } from 'tinyglobby';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { separateTemporal } from '../../bench/support/processes.js';
 import { cliFor } from '../support/cli.js';
@@ -90,6 +91,21 @@ test('with TLS, a key and a namespace, a stage waits for the worker of its queue
   const contentOf = ({ parentPath, name }) => readFileSync(join(parentPath, name));
   expect(JSON.parse(contentOf(files.find(({ name }) => name === 'attempt.json'))).pid).toBe(worker.pid);
   expect(files.filter((file) => contentOf(file).includes(KEY))).toEqual([]);
+});
+
+test("a run that began on a command's own queue is resumed on the workers that have come since", async () => {
+  const workspace = scratch();
+  const cli = cliFor(workspace, env);
+  const command = cli.start(...BATTLE, '--set', 'task_queues.serving=late');
+  await expect.poll(() => globSync('runs/*/attempt.json', { cwd: workspace }), { timeout: 60_000 }).toHaveLength(1);
+  command.kill('SIGINT');
+  await command;
+  const workers = ['makto', 'late'].map((queue) => cli.start('worker', '--task-queue', queue));
+  await Promise.all(workers.map(({ stdout }) => once(stdout, 'data')));
+  const resumed = await cli.json('resume');
+  for (const worker of workers) worker.kill('SIGINT');
+  await Promise.all(workers);
+  expect(resumed).toMatchObject([{ games: 2 }]);
 });
 
 test.each([
