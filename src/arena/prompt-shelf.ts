@@ -10,7 +10,8 @@ export class PromptShelf {
       role,
       lines: content.split('\n').map((line) => this.#shared(line)),
     }));
-    return () => kept.map(({ role, lines }) => ({ role, content: lines.join('\n') }));
+    // Unlike `join`, adding leaves the lines shared until the text is read, and finished games may wait a while to be stored.
+    return () => kept.map(({ role, lines }) => ({ role, content: lines.reduce((text, line) => `${text}\n${line}`) }));
   }
 
   #shared(line: string): string {

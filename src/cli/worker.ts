@@ -22,7 +22,7 @@ export async function withWorker<Result>(
       telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
     });
     // Left alone, V8 lets the heap grow to four times what is in use, which with many games at once is gigabytes.
-    setFlagsFromString('--heap-growing-percent=40');
+    setFlagsFromString('--heap-growing-percent=30');
     installed = true;
   }
   const connection = await NativeConnection.connect(connectionTo(server));

@@ -5,7 +5,7 @@ import pMap from 'p-map';
 import { Attempt, type Journal } from '../store/journal.js';
 import type { StageContext } from './context.js';
 
-const STORE_EVERY = { rows: 4000, ms: 10_000 };
+const STORE_EVERY = { rows: 3000, ms: 10_000 };
 
 export interface WorkTools {
   journal: Pick<Journal, 'once' | 'forget'>;

@@ -36,9 +36,10 @@ test('a run shows its progress, pace and spending as it goes, and why it stopped
 });
 
 /** Makes the move that is asked for, if one is. */
-async function move(page) {
+async function move(page, { silently = false } = {}) {
   if (!(await page.locator('form').isVisible())) return;
   const speaking = await page.getByLabel('Your speech').isVisible();
+  if (speaking && silently) return;
   if (speaking) await page.getByLabel('Your speech').fill(SPEECH);
   else await page.locator('.choices button').last().click();
   await Promise.all([
@@ -48,12 +49,12 @@ async function move(page) {
   await sleep(50);
 }
 
-const playUntil = (pages, done) =>
+const playUntil = (pages, done, manner) =>
   expect
     .poll(
       async () => {
         if (await done()) return true;
-        for (const page of pages) await move(page);
+        for (const page of pages) await move(page, manner);
       },
       { timeout: 150_000, interval: 50 },
     )
@@ -108,10 +109,14 @@ test('two people share a table through their own links, past a reload and a kill
     await textOf(host.locator('pre')).toContain('Hidden while people are playing');
 
     let speaker;
-    await playUntil(pages, async () => {
-      for (const page of pages) if (await page.getByLabel('Your speech').isVisible()) speaker = page;
-      return speaker;
-    });
+    await playUntil(
+      pages,
+      async () => {
+        for (const page of pages) if (await page.getByLabel('Your speech').isVisible()) speaker = page;
+        return speaker;
+      },
+      { silently: true },
+    );
     await speaker.getByLabel('Your speech').fill('Half a thought');
     await speaker.reload();
     expect(await speaker.getByLabel('Your speech').inputValue()).toBe('Half a thought');
