@@ -50,6 +50,9 @@ const FORMATS: Record<RemoteSpec['answer_format'], (schema: JsonSchema) => Parti
   text: () => ({}),
 };
 
+const schemaIn = ({ response_format: format }: Body): string | null =>
+  format?.type === 'json_schema' ? JSON.stringify(format.json_schema.schema) : null;
+
 /** A model behind the OpenAI protocol. An outage is waited out here, and never becomes a move. */
 export class Endpoint {
   readonly #client: OpenAI;
@@ -174,10 +177,10 @@ export class Endpoint {
         latency_ms: Math.round(performance.now() - startedAt),
         dollars: counted && this.spec.price ? counted.dollars : null,
       };
-      const format = body.response_format;
-      const schema = format?.type === 'json_schema' ? JSON.stringify(format.json_schema.schema) : null;
       const sample =
-        this.recordedAs === undefined ? undefined : sampleOf(response.data, { weights: this.recordedAs, schema });
+        this.recordedAs === undefined
+          ? undefined
+          : sampleOf(response.data, { weights: this.recordedAs, schema: schemaIn(body) });
       return { cost: counted ?? atMost, reply: replyOf(response.data, usage, sample) };
     } catch (error) {
       signal.throwIfAborted();

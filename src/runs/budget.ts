@@ -3,7 +3,7 @@ import { sumBy } from 'es-toolkit';
 import { z } from 'zod';
 import { ifThereIsRoom, RunStopped } from '../errors.js';
 import { readJson, writeJson } from '../store/json.js';
-import { readEntries, readOn, sizeOf } from '../store/lines.js';
+import { entryLine, readEntries, readOn, sizeOf } from '../store/lines.js';
 
 export const limitSettings = z.object({
   max_calls: z.int().min(0).optional(),
@@ -19,9 +19,6 @@ export interface Cost {
 export type Spending = Cost & { calls: number };
 
 type Charge = [calls: number, tokens: number, dollars: number];
-
-// The line break comes first, so that a line torn by a crash cannot spoil the next.
-const lineOf = (charge: Charge): string => `\n${JSON.stringify(charge)}`;
 
 /** What the charges up to one byte of a ledger add up to. A long run's ledger takes seconds to read whole. */
 interface Subtotal {
@@ -102,7 +99,7 @@ export class Budget {
 
   #charge(charge: Charge): void {
     this.#write(
-      lineOf(charge),
+      entryLine(charge),
       Object.values(this.limits).some((limit) => limit !== undefined),
     );
     this.#spent = plus(this.spent, [charge]);
@@ -111,7 +108,7 @@ export class Budget {
   /** While other calls are out, it waits for the next write. One that a crash loses only errs on the safe side. */
   #refund(refund: Charge): void {
     this.#spent = plus(this.spent, [refund]);
-    this.#unwritten += lineOf(refund);
+    this.#unwritten += entryLine(refund);
   }
 
   #write(line: string, flush: boolean): void {

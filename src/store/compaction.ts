@@ -34,7 +34,9 @@ export async function compact(
   const filesOf = (part: string): string[] =>
     COLLECTIONS[collection].flatMap((table) => filesOfTable(join(folder, part), table));
   const due = (): string[] => {
-    const sized = liveParts(folder).map((part) => ({ part, bytes: sumBy(filesOf(part), sizeOf) }));
+    const live = liveParts(folder);
+    if (live.length < policy.parts) return [];
+    const sized = live.map((part) => ({ part, bytes: sumBy(filesOf(part), sizeOf) }));
     const small = sortBy(sized, ['bytes']).filter(({ bytes }) => bytes < SMALL_BYTES[collection]);
     let total = 0;
     const fitting = takeWhile(small, ({ bytes }) => {

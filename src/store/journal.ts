@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy } from 'es-toolkit';
 import { glob } from 'tinyglobby';
 import { isDiskFull } from '../errors.js';
-import { readEntries } from './lines.js';
+import { entryLine, readEntries } from './lines.js';
 
 const CLOSED = '.closed';
 const APPEND_DURABLY = constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | constants.O_DSYNC;
@@ -87,8 +87,7 @@ export class Journal {
   }
 
   async #append(key: string, answer: unknown): Promise<void> {
-    // The line break comes first, so that a line torn by a full disk cannot spoil the next.
-    const line = Buffer.from(`\n${JSON.stringify([key, answer])}`);
+    const line = Buffer.from(entryLine([key, answer]));
     for (; ; await sleep(1000)) {
       try {
         this.#file ??= open(this.files.at(-1) as string, APPEND_DURABLY).catch((error) => {

@@ -1,5 +1,8 @@
-// Reading files of JSON lines that are only ever appended to.
+// Files of JSON lines that are only ever appended to.
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
+
+/** The line break comes first, so that a line torn by a crash or a full disk cannot spoil the next. */
+export const entryLine = (entry: unknown): string => `\n${JSON.stringify(entry)}`;
 
 const entriesIn = <Entry>(text: string): Entry[] =>
   text.split('\n').flatMap((line) => {

@@ -1,4 +1,5 @@
 import { capitalised, spaced } from '../words.js';
+import { SeatButton } from './seat-button.js';
 import { SeatChip } from './seat-chip.js';
 import type { Skin } from './skin.js';
 
@@ -10,19 +11,13 @@ const fieldsOf = (value: object): string =>
     .join(' · ');
 
 export const plain: Skin = {
-  Table: ({ seats, active, viewer, onPick }) => (
+  Table: ({ seats, ...picking }) => (
     <ul className="plain-table">
       {seats.map(({ seat, role, agent }) => (
         <li key={seat}>
-          <button
-            type="button"
-            aria-current={seat === active}
-            aria-pressed={seat === viewer}
-            disabled={!onPick}
-            onClick={() => onPick?.(seat)}
-          >
+          <SeatButton seat={seat} {...picking}>
             <SeatChip seat={seat} /> {role} <span className="quiet">{agent}</span>
-          </button>
+          </SeatButton>
         </li>
       ))}
     </ul>

@@ -1,10 +1,11 @@
 import type { ReactNode } from 'react';
 import type { Event } from '../../../games/spy/events.js';
 import { resultOf } from '../words.js';
+import { SeatButton } from './seat-button.js';
 import { SeatChip } from './seat-chip.js';
 import type { Skin, TableProps } from './skin.js';
 
-function Table({ seats, events, active, viewer, onPick }: TableProps<Event>): ReactNode {
+function Table({ seats, events, ...picking }: TableProps<Event>): ReactNode {
   const names = events.find((event) => event.type === 'table')?.names ?? [];
   return (
     <ul className="plain-table">
@@ -13,18 +14,12 @@ function Table({ seats, events, active, viewer, onPick }: TableProps<Event>): Re
         const [deal, exit] = [own.find((event) => event.type === 'deal'), own.find((event) => event.type === 'exit')];
         return (
           <li key={seat} className={exit && 'left'}>
-            <button
-              type="button"
-              aria-current={seat === active}
-              aria-pressed={seat === viewer}
-              disabled={!onPick}
-              onClick={() => onPick?.(seat)}
-            >
+            <SeatButton seat={seat} {...picking}>
               <SeatChip seat={seat} role={role ?? exit?.role} /> {names[seat - 1]}
               <span className="quiet">
                 {[role ?? exit?.role, deal && `“${deal.word}”`, exit && 'out'].filter(Boolean).join(' · ')}
               </span>
-            </button>
+            </SeatButton>
           </li>
         );
       })}
