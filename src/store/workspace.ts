@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
-import { mkdir, readdir, rename, rm } from 'node:fs/promises';
+import { existsSync, mkdirSync } from 'node:fs';
+import { mkdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lock } from 'proper-lockfile';
 import { hasCode, InputError } from '../errors.js';
 import { Draft } from './draft.js';
 import { connect, type Parameters, plain, startQuery } from './duckdb.js';
+import { namesIn } from './folders.js';
 import { readJson, writeJson } from './json.js';
 import { MANIFEST } from './parts.js';
 import { COLLECTIONS, type Collection } from './tables.js';
@@ -79,8 +80,7 @@ export class Workspace {
   }
 
   manifests<Manifest>(collection: Collection): Manifest[] {
-    const ids = existsSync(this.path(collection)) ? readdirSync(this.path(collection)).sort() : [];
-    return ids.flatMap((id) => this.manifest<Manifest>(collection, id) ?? []);
+    return namesIn(this.path(collection)).flatMap((id) => this.manifest<Manifest>(collection, id) ?? []);
   }
 
   /**
@@ -95,7 +95,8 @@ export class Workspace {
   ): Promise<Manifest> {
     const existing = this.manifest<Manifest>(collection, id);
     if (existing) return existing;
-    const draft = new Draft(join(scratch, `${id}-${randomUUID()}`), this);
+    const prefix = `${collection}.${id}.`;
+    const draft = new Draft(join(scratch, prefix + randomUUID()), this);
     await mkdir(draft.folder);
     try {
       writeJson(join(draft.folder, MANIFEST), await build(draft));
@@ -103,11 +104,13 @@ export class Workspace {
       await mkdir(this.path(collection), { recursive: true });
       await rename(draft.folder, this.path(collection, id));
     } catch (error) {
-      // Another process may have published the same part first.
-      if (!hasCode(error, 'ENOTEMPTY', 'EEXIST')) throw error;
+      // Another process may have published the same part first, and taken this draft away.
+      if (!this.manifest(collection, id)) throw error;
     } finally {
       await rm(draft.folder, { recursive: true, force: true });
     }
+    // What a crash left of this part may be as large as the part.
+    for (const other of namesIn(scratch)) if (other.startsWith(prefix)) await this.discard(join(scratch, other));
     return this.manifest<Manifest>(collection, id) as Manifest;
   }
 
@@ -124,7 +127,7 @@ export class Workspace {
     const own = `${name}@${randomUUID()}`;
     await mkdir(this.path('tmp', own));
     try {
-      for (const other of await readdir(this.path('tmp')))
+      for (const other of namesIn(this.path('tmp')))
         if (other.startsWith(`${name}@`) && other !== own) await this.discard(this.path('tmp', other));
       return await work(this.path('tmp', own));
     } finally {

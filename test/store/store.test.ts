@@ -69,6 +69,37 @@ test('a part whose building fails leaves nothing behind', async () => {
   expect([readdirSync(workspace.root), readdirSync(workspace.path('tmp'))]).toEqual([['tmp', 'workspace.json'], []]);
 });
 
+test('a published part takes away its other drafts, and whoever was at one gets that part', async () => {
+  const workspace = Workspace.create(scratch());
+  const stall = (collection, id) => {
+    let goOn = () => {};
+    let ended;
+    const begun = new Promise((begin) => {
+      ended = workspace.ensure(collection, id, async () => {
+        await new Promise((resolve) => {
+          goOn = resolve;
+          begin();
+        });
+        return { by: 'the slow one' };
+      });
+    });
+    return begun.then(() => () => {
+      goOn();
+      return ended;
+    });
+  };
+  const [rival, longerName, otherCollection] = await Promise.all([
+    stall('batches', 'x'),
+    stall('batches', 'x-1'),
+    stall('datasets', 'x'),
+  ]);
+  await workspace.ensure('batches', 'x', async () => ({ by: 'the quick one' }));
+  expect(readdirSync(workspace.path('tmp'))).toHaveLength(2);
+  expect(await rival()).toEqual({ by: 'the quick one' });
+  expect([await longerName(), await otherCollection()]).toEqual([{ by: 'the slow one' }, { by: 'the slow one' }]);
+  expect(readdirSync(workspace.path('tmp'))).toEqual([]);
+});
+
 test('a workspace of a newer format is refused', () => {
   const folder = scratch();
   writeFile('workspace.json', { format: 2 }, folder);
