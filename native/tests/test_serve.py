@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from makto_native.scratch import Sizes, create_model, learn_tokenizer
+from makto_native.scratch.model import Sizes, create_model, learn_tokenizer
 from makto_native.serve import engine as engine_module
 from makto_native.serve.engine import Engine
 from makto_native.serve.generation import Generation

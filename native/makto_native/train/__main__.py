@@ -7,6 +7,7 @@ import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from ..startup import importing
 from .events import Events, TrainingError
 from .job import read_job
 
@@ -24,7 +25,8 @@ def main() -> int:
     try:
         with redirect_stdout(sys.stderr):  # Whatever a library prints must not pass for an event.
             job = read_job(job_path)
-            from .run import run  # Importing PyTorch takes seconds, so a bad job is refused first.
+            with importing():  # It takes seconds, so a bad job is refused first.
+                from .run import run
 
             run(job, events)
     except TrainingError as error:

@@ -1,7 +1,5 @@
 """Makes a small model with random weights, and a tokenizer learnt from the rows that it will train on."""
 
-import json
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,8 +72,3 @@ def create_model(texts: Iterator[str], sizes: Sizes, folder: Path) -> None:
     )
     LlamaForCausalLM(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-
-
-if __name__ == "__main__":
-    rows, output, sizes = sys.argv[1:]
-    create_model(texts_in(Path(rows)), Sizes(**json.loads(sizes)), Path(output))
