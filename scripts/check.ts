@@ -8,7 +8,11 @@ import { temporalExecutable } from '../src/runtime/temporal-server.js';
 import { installChromium } from './chromium.js';
 import { developmentPython, gemPackage, installer } from './development-python.js';
 
-const python = await developmentPython();
+const linting = process.argv[2] === 'lint';
+const [python] = await Promise.all([
+  developmentPython(),
+  ...(linting ? [] : [temporalExecutable(installer), installChromium()]),
+]);
 
 async function passes(command: string, args: string[], folder = '.'): Promise<boolean> {
   const options = {
@@ -33,8 +37,6 @@ async function lint(): Promise<boolean[]> {
 }
 
 async function test(): Promise<boolean[]> {
-  await temporalExecutable(installer);
-  await installChromium();
   await gemPackage();
   const folder = mkdtempSync(join(tmpdir(), 'makto-reports-'));
   const reports = [join(folder, 'vitest.xml'), join(folder, 'pytest.xml')];
@@ -45,11 +47,10 @@ async function test(): Promise<boolean[]> {
   const junit = reports.map((report) => readFileSync(report, 'utf8')).join('');
   const count = (tag: string): number => junit.match(new RegExp(`<(${tag})[ />]`, 'g'))?.length ?? 0;
   const [failed, skipped] = [count('failure|error'), count('skipped')];
-  console.log(
-    `${count('testcase') - failed - skipped} passed, ${failed} failed${skipped > 0 ? `, ${skipped} skipped` : ''}`,
-  );
+  if (skipped > 0) console.log(`${skipped} skipped`);
+  console.log(`${count('testcase') - failed - skipped} passed, ${failed} failed`);
   return results;
 }
 
-const results = await (process.argv[2] === 'lint' ? lint() : test());
+const results = await (linting ? lint() : test());
 process.exitCode = results.every(Boolean) ? 0 : 1;
