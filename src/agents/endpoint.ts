@@ -2,18 +2,17 @@ import { EventEmitter, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type OpenAI from 'openai';
 import { InputError, RunStopped } from '../errors.js';
-import type { JsonSchema } from '../games/game.js';
 import type { Budget, Cost } from '../runs/budget.js';
 import type { Reporter } from '../runs/log.js';
 import type { Reply, Request, Usage } from './agent.js';
 import { clientFor } from './client.js';
 import { completion, replyOf, sampleOf } from './completion.js';
 import { classifyFailure, type Failure } from './failures.js';
+import { type Body, RequestBodies, schemaIn } from './request-bodies.js';
 import { costOf, type RemoteSpec } from './spec.js';
 import { Throttle } from './throttle.js';
 import { type Send, senderFor } from './transport.js';
 
-type Body = OpenAI.ChatCompletionCreateParamsNonStreaming;
 type Sent = { cost: Cost } & ({ reply: Reply } | { failure: Failure });
 
 export interface Caller {
@@ -31,27 +30,6 @@ export const OUTSIDE_A_RUN: Caller = {
 };
 
 const BACKOFF_MS = { first: 500, most: 30_000 };
-/** Reasoning models refuse these; a request is still meaningful without them. */
-const DISPENSABLE = ['max_tokens', 'temperature', 'top_p', 'seed'];
-
-/** Makes vLLM's grammar that of the CPU server, which the trainer replays. */
-const FIXED_LAYOUT = { 'x-guidance': { whitespace_flexible: false, key_separator: ': ', item_separator: ', ' } };
-
-/** How each `answer_format` asks for an answer that has a schema. */
-const FORMATS: Record<RemoteSpec['answer_format'], (schema: JsonSchema) => Partial<Body>> = {
-  schema: (schema) => ({
-    response_format: { type: 'json_schema', json_schema: { name: 'answer', strict: true, schema } },
-  }),
-  tool: (parameters) => ({
-    tools: [{ type: 'function', function: { name: 'answer', description: 'Give your answer.', parameters } }],
-    tool_choice: { type: 'function', function: { name: 'answer' } },
-  }),
-  json: () => ({ response_format: { type: 'json_object' } }),
-  text: () => ({}),
-};
-
-const schemaIn = ({ response_format: format }: Body): string | null =>
-  format?.type === 'json_schema' ? JSON.stringify(format.json_schema.schema) : null;
 
 /** A model behind the OpenAI protocol. An outage is waited out here, and never becomes a move. */
 export class Endpoint {
@@ -60,7 +38,7 @@ export class Endpoint {
   /** A listener for each call would make the shared signal slow. */
   readonly #inFlight = new Set<EventEmitter>();
   readonly #throttle: Throttle;
-  readonly #unsupported = new Set<string>();
+  readonly #bodies: RequestBodies;
 
   constructor(
     private readonly name: string,
@@ -69,6 +47,7 @@ export class Endpoint {
     /** For a model in training: the number of its weights, with which every call's tokens are recorded. */
     private readonly recordedAs?: number,
   ) {
+    this.#bodies = new RequestBodies(spec, recordedAs !== undefined);
     this.#client = clientFor(name, spec);
     this.#sender = senderFor(this.#client, spec.model);
     // A key that cannot be a header is reported by the first call.
@@ -83,7 +62,7 @@ export class Endpoint {
   async complete(request: Request): Promise<Reply> {
     let giveUpAt: number | undefined;
     for (let outages = 0; ; ) {
-      const body = this.#bodyOf(request);
+      const body = this.#bodies.of(request);
       const bytes = Buffer.from(JSON.stringify(body));
       // A token is at least one byte.
       const atMost = costOf(this.spec, bytes.length, this.spec.max_tokens);
@@ -123,26 +102,8 @@ export class Endpoint {
     }
   }
 
-  #bodyOf({ messages, schema, seed, max_tokens: allowed = Infinity }: Request): Body {
-    const { model, temperature, top_p, answer_format, extra_body } = this.spec;
-    const max_tokens = Math.min(this.spec.max_tokens, allowed);
-    const optional = Object.entries({ temperature, top_p, max_tokens, seed }).filter(
-      ([key]) => !this.#unsupported.has(key),
-    );
-    return {
-      model,
-      messages,
-      ...Object.fromEntries(optional),
-      ...(this.#unsupported.has('max_tokens') && { max_completion_tokens: max_tokens }),
-      ...(schema && FORMATS[answer_format](this.recordedAs === undefined ? schema : { ...schema, ...FIXED_LAYOUT })),
-      ...(this.recordedAs !== undefined && { logprobs: true, return_token_ids: true }),
-      ...extra_body,
-    };
-  }
-
   #doWithout(parameter: string, body: Body): boolean {
-    if (!DISPENSABLE.includes(parameter) || !(parameter in body) || parameter in this.spec.extra_body) return false;
-    this.#unsupported.add(parameter);
+    if (!this.#bodies.leaveOut(parameter, body)) return false;
     const instead = parameter === 'max_tokens' ? 'max_completion_tokens is sent instead' : 'its own default applies';
     this.context.report.warn(this.#about(`does not take ${parameter}: ${instead}.`));
     return true;

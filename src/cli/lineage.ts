@@ -58,12 +58,7 @@ function describeOrigin({
 }: Lineage['origins'][number]): string {
   if (!dataset)
     return `${model} was trained from ${parent} by GRPO, on ${counted(games, 'game')} of its own, which the episodes view lists.`;
-  const { batches, rules, verifier, file } = inputs as {
-    batches?: string[];
-    rules?: string;
-    verifier?: string;
-    file?: string;
-  };
+  const { batches, rules, verifier, file } = inputs;
   const from = [
     games > 0 && `${counted(games, 'game')}${batches ? ` of ${batches.join(', ')}` : ''}`,
     file,

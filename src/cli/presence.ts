@@ -1,8 +1,9 @@
-import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { check, lock } from 'proper-lockfile';
 import { hasCode } from '../errors.js';
 import { configuredTemporal, TASK_QUEUE, type TemporalAddress, troubleWith } from '../runtime/temporal-client.js';
+import { namesIn } from '../store/folders.js';
 import { readJson, writeJson } from '../store/json.js';
 import type { Workspace } from '../store/workspace.js';
 
@@ -38,7 +39,7 @@ export async function announceWorker(workspace: Workspace, presence: Presence): 
 
 /** The server of a worker that serves a queue for this workspace now, if one does. */
 export async function findWorker(workspace: Workspace, queue = TASK_QUEUE): Promise<TemporalAddress | undefined> {
-  const names = existsSync(workspace.path('workers')) ? readdirSync(workspace.path('workers')) : [];
+  const names = namesIn(workspace.path('workers'));
   for (const file of names.filter((name) => name.endsWith('.json')).map((name) => workspace.path('workers', name))) {
     const worker = readJson<Presence>(file);
     if (worker?.task_queue !== queue || !(await check(file, LEASE))) continue;

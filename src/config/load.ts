@@ -5,7 +5,7 @@ import { cloneDeep, isPlainObject } from 'es-toolkit';
 import { get, set } from 'es-toolkit/compat';
 import { InputError } from '../errors.js';
 import { isOriginalConfig, originalConfig } from '../formats/original-config.js';
-import { validate } from '../formats/validate.js';
+import { type Path, validate } from '../formats/validate.js';
 import { readYamlFile } from '../formats/yaml-file.js';
 import { packagePath } from '../package.js';
 import { configSchema } from './check.js';
@@ -13,7 +13,6 @@ import { inlineGameFiles } from './game-files.js';
 import type { Config } from './schema.js';
 
 type Settings = Record<string, unknown>;
-type Path = readonly PropertyKey[];
 
 /** The usual defaults of these settings know of Werewolf's roles. */
 const OTHER_GAMES_DEFAULTS = { 'labels.rules': 'outcome', 'kto_dataset.balance': 'none' };

@@ -11,11 +11,22 @@ export type SftKind = (typeof SFT_KINDS)[number];
 
 export type DatasetRow = Omit<Row<'dataset_rows'>, 'dataset_id'>;
 
+/** What a dataset was made from. It has its other settings too. */
+interface Inputs {
+  games?: number;
+  batches?: string[];
+  file?: string;
+  rules?: string;
+  variant?: string;
+  verifier?: string;
+  reject_on?: string[];
+  shuffle_labels?: boolean;
+}
+
 export interface Dataset {
   dataset: string;
   objective: Objective;
-  /** What it was made from. */
-  inputs: object;
+  inputs: Inputs;
   /** The wordings of its games' prompts. */
   wordings: string[];
   train_rows: number;

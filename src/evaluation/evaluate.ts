@@ -1,4 +1,4 @@
-import { range, sumBy } from 'es-toolkit';
+import { range } from 'es-toolkit';
 import { type Entrant, resolveEntrant } from '../agents/entrant.js';
 import { playBatch } from '../arena/batch.js';
 import type { Fixture } from '../arena/fixtures.js';
@@ -9,7 +9,7 @@ import type { StageContext } from '../runs/context.js';
 import { metricsOf, readGames } from '../store/games.js';
 import { dealFor, distinct, resolveRivals } from './deals.js';
 import { type EpisodeCurve, successByEpisode, yardsticks } from './episodes.js';
-import { type Count, compare } from './intervals.js';
+import { type Count, compare, pooled } from './intervals.js';
 import type { Matchup } from './matchups.js';
 import { type Measure, measuresOf, showingOf } from './measures.js';
 import { type Report, storeReport } from './report.js';
@@ -105,7 +105,7 @@ function tally(measure: Measure, index: number, pair: Pair, counts: Counts): { c
     const each = [...games]
       .filter(([side]) => measure.sides?.includes(side) ?? true)
       .map(([side, fixture]) => counts.get((instead ?? fixture).id)?.get(side)?.[index] as Count);
-    return [sumBy(each, ([hits]) => hits), sumBy(each, ([, chances]) => chances)];
+    return pooled(each);
   };
   // With a mirror game, a one-sided measure sets both agents against the same opponent.
   return { candidate: total(pair.candidate), baseline: total(pair.baseline, measure.sides && pair.mirror) };

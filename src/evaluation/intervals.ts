@@ -3,6 +3,11 @@ import { clamp, sumBy } from 'es-toolkit';
 /** Successes out of chances, within one deal. */
 export type Count = [hits: number, chances: number];
 
+export const pooled = (counts: Count[]): Count => [
+  sumBy(counts, ([hits]) => hits),
+  sumBy(counts, ([, chances]) => chances),
+];
+
 export interface Rate {
   value: number | null;
   value_low: number | null;

@@ -9,7 +9,7 @@ import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES, type GameOutline, readGames, storeBatch } from '../store/games.js';
 import { type GameFilter, selectGames } from '../store/selection.js';
 import { resolveRivals } from './deals.js';
-import { type Count, compare } from './intervals.js';
+import { type Count, compare, pooled } from './intervals.js';
 import { answerOffline, type OfflineAnswer, villageBallots } from './offline-answers.js';
 import { type Report, storeReport } from './report.js';
 
@@ -74,7 +74,7 @@ export async function testOffline(
       const others = game.seats.map(({ seat }) => seat).filter((seat) => seat !== game.turns[answer.turn - 1]?.seat);
       return count(answer, { wolves, others });
     });
-    return [sumBy(counts, ([hits]) => hits), sumBy(counts, ([, chances]) => chances)];
+    return pooled(counts);
   };
   const metrics = Object.entries(METRICS).map(([metric, count]) => ({
     metric,

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { InputError } from '../errors.js';
 
-type Path = readonly PropertyKey[];
+/** The keys that lead to a field. */
+export type Path = readonly PropertyKey[];
 
 /** Checks a user's value, and names each wrong field with its place and what stood there. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown, where: string | ((path: Path) => string)): T {

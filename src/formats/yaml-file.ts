@@ -1,8 +1,7 @@
 import { isNode, Lexer, LineCounter, Parser, parseDocument } from 'yaml';
 import { InputError, messageOf } from '../errors.js';
 import { DEEPEST, readTextFile, tooDeep, unlessTooDeep } from './text-file.js';
-
-type Path = readonly PropertyKey[];
+import type { Path } from './validate.js';
 
 /** Before it is parsed whole, which takes memory for every level. */
 function refuseDeepSource(text: string, file: string): void {

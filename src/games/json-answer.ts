@@ -1,4 +1,13 @@
 import JSON5 from 'json5';
+import type { JsonSchema } from './game.js';
+
+/** An answer that has all these fields, and no other. */
+export const objectSchema = (fields: [key: string, schema: JsonSchema][]): JsonSchema => ({
+  type: 'object',
+  properties: Object.fromEntries(fields),
+  required: fields.map(([key]) => key),
+  additionalProperties: false,
+});
 
 /** The JSON object in a model's reply, which may follow its thinking or sit in a code fence or in prose. */
 export function jsonObjectIn(reply: string): Record<string, unknown> | undefined {

@@ -128,12 +128,7 @@ async function episodesOf(workspace: Workspace, model: string): Promise<DatasetO
 
 async function originsOf(workspace: Workspace, dataset: string, withRows: boolean): Promise<DatasetOrigins> {
   const { inputs = {}, overrules = [] } = workspace.manifest<Dataset>('datasets', dataset) ?? {};
-  const {
-    rules = '',
-    variant = '',
-    verifier = '',
-    reject_on = [],
-  } = inputs as Partial<Record<'rules' | 'variant' | 'verifier', string> & { reject_on: string[] }>;
+  const { rules = '', variant = '', verifier = '', reject_on = [] } = inputs;
   const overruled = overrules.map(({ game_id, turn }) => `${game_id}/${turn}`);
   const parameters = { dataset, rules, variant, verifier, reject_on, overruled };
   const traced = `(

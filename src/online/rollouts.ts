@@ -12,7 +12,7 @@ import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
-import type { MonitorWriter } from './monitor.js';
+import type { MonitorWriter } from './monitor-writer.js';
 import { Pool } from './pool.js';
 import { entrantsOf, type Learner, type Session, tableFor } from './session.js';
 

@@ -9,7 +9,7 @@ import { inTurn, type StageContext } from '../runs/context.js';
 import { rewardsByChance } from './baseline.js';
 import { validationTasks } from './learners.js';
 import { rolloutMetrics, storedMetrics, storeMetrics, validationMetrics } from './metrics.js';
-import { MonitorWriter } from './monitor.js';
+import { MonitorWriter } from './monitor-writer.js';
 import { deliver, isPlayed, playUpdate, weightsFor } from './rollouts.js';
 import { entrantsOf, planSession, type Session, servedAs, tableFor } from './session.js';
 import { discardUpdate, isApplied, runLearner, untilApplied, weightsFolder } from './trainer.js';

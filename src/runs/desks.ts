@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { namesIn } from '../store/folders.js';
 import { readJson, writeJson } from '../store/json.js';
 import type { Workspace } from '../store/workspace.js';
 
@@ -45,12 +46,11 @@ export class Desk {
   /** By game, and then by seat. */
   static ofRun(workspace: Workspace, runId: string): Desk[] {
     const folder = workspace.path('runs', runId, 'desks');
-    return (existsSync(folder) ? readdirSync(folder) : []).sort().map((name) => new Desk(join(folder, name)));
+    return namesIn(folder).map((name) => new Desk(join(folder, name)));
   }
 
   static runsWithAny(workspace: Workspace): string[] {
-    const runs = existsSync(workspace.path('runs')) ? readdirSync(workspace.path('runs')) : [];
-    return runs.filter((id) => existsSync(workspace.path('runs', id, 'desks')));
+    return namesIn(workspace.path('runs')).filter((id) => existsSync(workspace.path('runs', id, 'desks')));
   }
 
   get gameId(): string {

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { InputError } from '../errors.js';
+import { namesIn } from '../store/folders.js';
 import { readJson, writeJson } from '../store/json.js';
 import type { Workspace } from '../store/workspace.js';
 import type { Run } from './request.js';
@@ -16,6 +17,9 @@ export type RunStatus = RunOutcome['status'] | 'running' | 'interrupted';
 
 /** The error of a run that Ctrl-C stopped. */
 export const INTERRUPTED = 'Interrupted.';
+
+export const errorOf = ({ outcome }: { outcome?: RunOutcome }): string | undefined =>
+  outcome && 'error' in outcome ? outcome.error : undefined;
 
 export const logFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'log.jsonl');
 export const ledgerFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'ledger.jsonl');
@@ -73,6 +77,6 @@ export function cancelRun(workspace: Workspace, id: string): void {
 
 /** Oldest first. */
 export function readRuns(workspace: Workspace): StoredRun[] {
-  const ids = existsSync(workspace.path('runs')) ? readdirSync(workspace.path('runs')) : [];
+  const ids = namesIn(workspace.path('runs'));
   return ids.flatMap((id) => readRun(workspace, id) ?? []).sort((a, b) => a.started_at.localeCompare(b.started_at));
 }

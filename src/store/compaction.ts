@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { sortBy, sumBy, takeWhile } from 'es-toolkit';
+import { namesIn } from './folders.js';
 import { sizeOf } from './lines.js';
 import { filesOfTable, liveParts, MERGED, type Merger, mergersAmong } from './parts.js';
 import { COLLECTIONS } from './tables.js';
@@ -69,7 +70,7 @@ export async function compact(
 
 /** Deletes the parts that were replaced long enough ago. A merger goes only after those that it hides. */
 async function sweep(workspace: Workspace, folder: string, graceMs: number): Promise<void> {
-  const mergers = new Map(mergersAmong(folder, existsSync(folder) ? readdirSync(folder) : []));
+  const mergers = new Map(mergersAmong(folder, namesIn(folder)));
   const discard = async (parts: string[]): Promise<void> => {
     for (const part of parts.filter((part) => existsSync(join(folder, part)))) {
       await discard(mergers.get(part)?.replaces ?? []);

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { namesIn } from './folders.js';
 import { readJson } from './json.js';
 import type { TableName } from './tables.js';
 
@@ -31,7 +32,7 @@ export const mergersAmong = (folder: string, parts: string[]): [string, Merger][
 export function liveParts(folder: string): string[] {
   const isPart = (name: string): boolean => !name.includes('.');
   for (;;) {
-    const parts = existsSync(folder) ? readdirSync(folder).filter(isPart).sort() : [];
+    const parts = namesIn(folder).filter(isPart);
     const mergers = mergersAmong(folder, parts);
     // One that has just been deleted no longer says what it replaced.
     if (parts.some((part) => part.startsWith(MERGED) && !existsSync(join(folder, part)))) continue;

@@ -15,7 +15,7 @@ import { trainedModels } from '../models/ancestry.js';
 import type { TrainedModel } from '../models/train.js';
 import type { Limits } from '../runs/budget.js';
 import { Desk, type Question, type SeatView } from '../runs/desks.js';
-import { INTERRUPTED, type RunStatus, readRun, readRuns, type StoredRun } from '../runs/history.js';
+import { errorOf, INTERRUPTED, type RunStatus, readRun, readRuns, type StoredRun } from '../runs/history.js';
 import { inputOf, newRunId, parseRequest, type Run } from '../runs/request.js';
 import type { Workspace } from '../store/workspace.js';
 import { isKey } from './keys.js';
@@ -164,7 +164,7 @@ export class Lobby {
   }
 
   #tableOf(run: StoredRun): LobbyPage['tables'][number] {
-    const { id, status, started_at, outcome } = run;
+    const { id, status, started_at } = run;
     const desks = Desk.ofRun(this.workspace, id);
     const waiting = isClosed(run) ? [] : desks.filter(({ view }) => !view?.ending);
     return {
@@ -172,7 +172,7 @@ export class Lobby {
       status,
       open: !isClosed(run),
       started_at,
-      error: outcome && 'error' in outcome ? outcome.error : undefined,
+      error: errorOf(run),
       seats: waiting.map(({ seat, folder }) => ({ seat, key: this.keyOf(folder) })),
       games: status === 'finished' ? [...new Set(desks.map(({ gameId }) => gameId))] : [],
     };

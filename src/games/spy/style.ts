@@ -1,4 +1,5 @@
 import type { JsonSchema, Message, Parsed } from '../game.js';
+import { objectSchema } from '../json-answer.js';
 import type { Ask, Move, View } from './events.js';
 
 /** How a seat is asked, and how it answers. */
@@ -11,11 +12,7 @@ export interface Style {
   write(view: View, ask: Ask, move: Move): Record<string, string | undefined>;
 }
 
-export const schemaOf = (fields: ReturnType<Style['fields']>): JsonSchema => ({
-  type: 'object',
-  properties: Object.fromEntries(
+export const schemaOf = (fields: ReturnType<Style['fields']>): JsonSchema =>
+  objectSchema(
     Object.entries(fields).map(([name, values]) => [name, { type: 'string', ...(values && { enum: values }) }]),
-  ),
-  required: Object.keys(fields),
-  additionalProperties: false,
-});
+  );

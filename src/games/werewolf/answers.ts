@@ -1,5 +1,5 @@
 import type { JsonSchema } from '../game.js';
-import { jsonAnswer } from '../json-answer.js';
+import { jsonAnswer, objectSchema } from '../json-answer.js';
 import type { Ask, Move, Step, TextField } from './events.js';
 import { STANCES } from './stock-lines.js';
 import type { View } from './view.js';
@@ -43,15 +43,9 @@ export function answerShape(view: View, ask: Ask): string {
 export function answerSchema(view: View, ask: Ask): JsonSchema {
   const { max_text_length: maxLength } = view.settings;
   const text = maxLength === null ? { type: 'string' } : { type: 'string', maxLength };
-  const fields = fieldsOf(view, ask);
-  return {
-    type: 'object',
-    properties: Object.fromEntries(
-      fields.map((field) => [field.key, 'hint' in field ? text : { type: 'string', enum: field.values }]),
-    ),
-    required: fields.map((field) => field.key),
-    additionalProperties: false,
-  };
+  return objectSchema(
+    fieldsOf(view, ask).map((field) => [field.key, 'hint' in field ? text : { type: 'string', enum: field.values }]),
+  );
 }
 
 export const writeAnswer = (view: View, ask: Ask, move: Move): string =>

@@ -1,6 +1,6 @@
 import { range } from 'es-toolkit';
 import type { Decision } from '../game.js';
-import { jsonAnswer, jsonObjectIn } from '../json-answer.js';
+import { jsonAnswer, jsonObjectIn, objectSchema } from '../json-answer.js';
 import type { WerewolfDecision } from './index.js';
 import { type Role, rolesInPlay, seatCount } from './options.js';
 import { renderRolePrediction } from './prompt.js';
@@ -25,14 +25,10 @@ export function rolePrediction({ view, seat, phase, day, sheddable }: WerewolfDe
     phase: `${phase}_roles`,
     kind: 'action',
     messages: (shed = 0) => renderRolePrediction(view, shed),
-    schema: () => ({
-      type: 'object',
-      properties: Object.fromEntries(
-        seats.map((other) => [other, { type: 'string', enum: possible.map((role) => wording.roles[role]) }]),
+    schema: () =>
+      objectSchema(
+        seats.map((other) => [String(other), { type: 'string', enum: possible.map((role) => wording.roles[role]) }]),
       ),
-      required: seats.map(String),
-      additionalProperties: false,
-    }),
     parse: (reply) => {
       const answer = jsonObjectIn(reply) ?? {};
       const unnamed = seats.find((other) => !named(answer[other]));

@@ -53,11 +53,7 @@ export async function searchRows(
   id: string,
   search: z.infer<typeof rowSearch>,
 ): Promise<Page<RowLine>> {
-  const {
-    rules = '',
-    variant = '',
-    shuffle_labels,
-  } = requireDataset(workspace, id).inputs as { rules?: string; variant?: string; shuffle_labels?: boolean };
+  const { rules = '', variant = '', shuffle_labels } = requireDataset(workspace, id).inputs;
   const given = Object.entries(FILTERED_BY).filter(([name]) => search[name as keyof typeof FILTERED_BY]);
   const matching = `FROM dataset_rows WHERE ${['dataset_id = $id', ...given.map(([name, sql]) => `${sql} = $${name}`)].join(' AND ')}`;
   const parameters = { ...(search as Record<string, string | number>), id };

@@ -1,8 +1,8 @@
-import { existsSync, readdirSync } from 'node:fs';
 import { z } from 'zod';
 import type { Generation } from '../../evaluation/promotion.js';
 import type { Ratings } from '../../evaluation/ratings.js';
 import { RATED, ratingsOf, type WinRate, winRates } from '../../evaluation/win-rates.js';
+import { namesIn } from '../../store/folders.js';
 import type { Workspace } from '../../store/workspace.js';
 
 const name = z.string().max(200).optional();
@@ -38,11 +38,9 @@ const KEPT = 32;
 /** Rating many games takes a while, so the last result is given at once, and renewed if games have been stored since. */
 export function leaderboards(workspace: Workspace): (query: Query) => Promise<Leaderboard> {
   const kept = new Map<string, { parts: string; board: Promise<Leaderboard>; renewing?: boolean }>();
-  const partsIn = (name: string): string[] =>
-    existsSync(workspace.path(name)) ? readdirSync(workspace.path(name)) : [];
   return (query) => {
     const key = JSON.stringify([query.game, query.board, query.anchor]);
-    const parts = ['games', 'generations'].flatMap(partsIn).join();
+    const parts = ['games', 'generations'].flatMap((name) => namesIn(workspace.path(name))).join();
     const last = kept.get(key);
     if (last && (last.parts === parts || last.renewing)) return last.board;
     if (kept.size > KEPT) kept.clear();

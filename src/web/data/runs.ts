@@ -5,7 +5,7 @@ import type { Evaluation } from '../../evaluation/evaluate.js';
 import type { Generation } from '../../evaluation/promotion.js';
 import { type Monitor, readMonitor } from '../../online/monitor.js';
 import { type Limits, readSpending, type Spending } from '../../runs/budget.js';
-import { ledgerFile, type RunStatus, readRun, readRuns, type StoredRun } from '../../runs/history.js';
+import { errorOf, ledgerFile, type RunStatus, readRun, readRuns, type StoredRun } from '../../runs/history.js';
 import type { WorkflowName } from '../../runs/request.js';
 import type { Row } from '../../store/tables.js';
 import type { Workspace } from '../../store/workspace.js';
@@ -40,7 +40,7 @@ export interface RunPage extends RunLine {
 }
 
 function lineOf(workspace: Workspace, run: StoredRun): RunLine {
-  const { id, workflow, status, started_at, limits, outcome } = run;
+  const { id, workflow, status, started_at, limits } = run;
   return {
     run_id: id,
     workflow,
@@ -48,7 +48,7 @@ function lineOf(workspace: Workspace, run: StoredRun): RunLine {
     started_at,
     limits,
     spent: readSpending(ledgerFile(workspace, id)),
-    error: outcome && 'error' in outcome ? outcome.error : undefined,
+    error: errorOf(run),
     stage:
       status === 'running' ? progressOf(workspace, run).stages.find(({ state }) => state === 'running') : undefined,
   };

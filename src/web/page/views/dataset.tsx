@@ -102,7 +102,7 @@ function RowItem({
 
 function Dataset({ dataset, rows }: { dataset: DatasetPage; rows: Answer<Page<RowLine>> }): ReactNode {
   const { train_rows, held_out_rows, left_out, counts, overrules = [], objective } = dataset;
-  const { rules, verifier } = dataset.inputs as { rules?: string; verifier?: string };
+  const { rules, verifier } = dataset.inputs;
   const leftOut = Object.entries(left_out).map(([reason, turns]) => `${count(turns)} ${reason}`);
   const facts = [
     `${counted(train_rows, 'training row')} and ${count(held_out_rows)} held out`,

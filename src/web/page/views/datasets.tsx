@@ -21,7 +21,7 @@ const COLUMNS: Column<DatasetPage>[] = [
   },
   { name: 'Rows', cell: ({ train_rows }) => count(train_rows), look: 'number' },
   { name: 'Held out', cell: ({ held_out_rows }) => count(held_out_rows), look: 'minor number' },
-  { name: 'Rules', cell: ({ inputs }) => (inputs as { rules?: string }).rules, look: 'minor' },
+  { name: 'Rules', cell: ({ inputs }) => inputs.rules, look: 'minor' },
   { name: 'Trained', cell: ({ models }) => <code className="clipped">{models.join(', ')}</code>, look: 'minor wide' },
   { name: 'Made', cell: ({ made_at }) => when(made_at), look: 'minor' },
 ];
