@@ -15,6 +15,8 @@ export default defineConfig({
     testTimeout: 300_000,
     hookTimeout: 300_000,
     maxWorkers: 3,
+    isolate: false,
+    setupFiles: ['test/support/fresh-modules.ts'],
     sequence: { sequencer: ChaosFirst },
   },
 });

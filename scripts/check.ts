@@ -14,13 +14,23 @@ const [python] = await Promise.all([
   ...(linting ? [] : [temporalExecutable(installer), installChromium()]),
 ]);
 
-async function passes(command: string, args: string[], folder = '.'): Promise<boolean> {
+/** Output that is `heldBack` is printed at the end, so that it does not mingle with another command's. */
+async function passes(command: string, args: string[], folder = '.', { heldBack = false } = {}): Promise<boolean> {
   const options = {
     cwd: packagePath(folder),
     env: { MAKTO_PYTHON: python, OMP_WAIT_POLICY: 'PASSIVE' },
     preferLocal: true,
   };
-  return !(await execa(command, args, { ...options, stdio: 'inherit', reject: false })).failed;
+  const output = heldBack ? 'pipe' : 'inherit';
+  const { failed, all } = await execa(command, args, {
+    ...options,
+    stdout: output,
+    stderr: output,
+    all: true,
+    reject: false,
+  });
+  if (all) console.log(all);
+  return !failed;
 }
 
 /** The build that comes before has checked the types of all TypeScript but the page's. */
@@ -40,10 +50,10 @@ async function test(): Promise<boolean[]> {
   await gemPackage();
   const folder = mkdtempSync(join(tmpdir(), 'makto-reports-'));
   const reports = [join(folder, 'vitest.xml'), join(folder, 'pytest.xml')];
-  const results = [
-    await passes('vitest', ['run', '--reporter=default', '--reporter=junit', `--outputFile=${reports[0]}`]),
-    await passes(python, ['-m', 'pytest', '-q', `--junitxml=${reports[1]}`], 'native'),
-  ];
+  const results = await Promise.all([
+    passes('vitest', ['run', '--reporter=default', '--reporter=junit', `--outputFile=${reports[0]}`]),
+    passes(python, ['-m', 'pytest', '-q', `--junitxml=${reports[1]}`], 'native', { heldBack: true }),
+  ]);
   const junit = reports.map((report) => readFileSync(report, 'utf8')).join('');
   const count = (tag: string): number => junit.match(new RegExp(`<(${tag})[ />]`, 'g'))?.length ?? 0;
   const [failed, skipped] = [count('failure|error'), count('skipped')];

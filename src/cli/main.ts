@@ -3,19 +3,19 @@ import { Interrupted } from './interrupt.js';
 import { program } from './program.js';
 import { say } from './progress.js';
 
-// A reader such as `head` may close the pipe early.
-process.stdout.on('error', () => process.exit());
-
-try {
-  await program.parseAsync();
-} catch (error) {
-  const expected = isExpected(error) || error instanceof Interrupted;
-  const isSystemError = error instanceof Error && 'syscall' in error;
-  say(
-    error instanceof Interrupted
-      ? error.message
-      : `Error: ${expected || isSystemError ? messageOf(error) : (error as Error).stack}`,
-  );
-  if (program.opts().json) process.stdout.write(`${JSON.stringify({ error: messageOf(error) })}\n`);
-  process.exitCode = error instanceof Interrupted ? 130 : 1;
+/** Carries out one command line, and leaves how it went in `process.exitCode`. */
+export async function main(args: string[]): Promise<void> {
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    const expected = isExpected(error) || error instanceof Interrupted;
+    const isSystemError = error instanceof Error && 'syscall' in error;
+    say(
+      error instanceof Interrupted
+        ? error.message
+        : `Error: ${expected || isSystemError ? messageOf(error) : (error as Error).stack}`,
+    );
+    if (program.opts().json) process.stdout.write(`${JSON.stringify({ error: messageOf(error) })}\n`);
+    process.exitCode = error instanceof Interrupted ? 130 : 1;
+  }
 }

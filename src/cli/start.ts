@@ -3,7 +3,6 @@ import { InputError, isExpected, RunStopped } from '../errors.js';
 import { ledgerFile, readRuns, requireRun } from '../runs/history.js';
 import { inputOf, newRunId, parseRequest, type Run, type WorkflowName } from '../runs/request.js';
 import { Workspace } from '../store/workspace.js';
-import { rehearse } from './dry-run.js';
 import { execute } from './execute.js';
 import { Interrupted } from './interrupt.js';
 import { given, limitsIn, type Options, print } from './options.js';
@@ -23,7 +22,10 @@ export function requestFor(workflow: WorkflowName, options: Options, args: objec
 }
 
 export async function startRun(run: Run, options: Options): Promise<void> {
-  if (options.dryRun) return rehearse(Workspace.open(options.workspace), run, options);
+  if (options.dryRun) {
+    const { rehearse } = await import('./dry-run.js');
+    return rehearse(Workspace.open(options.workspace), run, options);
+  }
   const result = await carry(Workspace.create(options.workspace), run);
   print(options, result, () => summarise(run.workflow, result));
 }

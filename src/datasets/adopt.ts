@@ -6,7 +6,8 @@ import { InputError } from '../errors.js';
 import { readChatRows } from '../formats/chat-rows.js';
 import { ROW_FILE_TYPES } from '../formats/row-files.js';
 import type { StageContext } from '../runs/context.js';
-import { type Dataset, type DatasetRow, foreignRow, mixedRows, type Objective } from './dataset.js';
+import type { Dataset, DatasetRow, Objective } from './dataset.js';
+import { foreignRow, mixedRows } from './foreign-rows.js';
 
 /** Stores rows from elsewhere as a dataset: one file, or a folder with a `train` and perhaps a `test` file. */
 export async function adoptDataset(context: StageContext, objective: Objective, path: string): Promise<Dataset> {

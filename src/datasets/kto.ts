@@ -1,4 +1,4 @@
-import { countBy, groupBy, memoize, omit, partition, sumBy } from 'es-toolkit';
+import { groupBy, omit, partition, sumBy } from 'es-toolkit';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
 import { counted } from '../figures.js';
@@ -8,13 +8,14 @@ import { RULE_SETS } from '../labels/rule-sets.js';
 import { NO_VERIFIER } from '../labels/verdict.js';
 import { resolveVerifier } from '../labels/verify.js';
 import type { StageContext } from '../runs/context.js';
-import type { Draft } from '../store/draft.js';
-import { type Lot, lotsOf, readingAhead } from '../store/lots.js';
+import { lotsOf } from '../store/lots.js';
 import type { GameFilter } from '../store/selection.js';
-import { DIMENSIONS, type Sortable } from './balance.js';
-import { type Dataset, type DatasetRow, describeLeftOut, mixedRows } from './dataset.js';
+import { type Dataset, describeLeftOut } from './dataset.js';
+import { mixedRows } from './foreign-rows.js';
 import { readCandidates } from './kto-candidates.js';
-import { type Planned, planRows } from './kto-plan.js';
+import { countRows } from './kto-counts.js';
+import { planRows } from './kto-plan.js';
+import { writeRows } from './kto-rows.js';
 
 /** Raised whenever the same labels and settings would give other rows. */
 const VERSION = 1;
@@ -106,68 +107,4 @@ export async function buildKtoDataset(context: StageContext, filter: GameFilter 
     );
   }
   return dataset;
-}
-
-const PLAN = `[{"row_id": "VARCHAR", "split": "VARCHAR", "group_id": "VARCHAR", "game_id": "VARCHAR", "turn": "INTEGER", "role": "VARCHAR", "label": "BOOLEAN", "copies": "INTEGER"}]`;
-
-const rowsOf = ({ game_id, group_id, split, turns, sorts, copies, labels }: Planned) =>
-  sorts.map(({ role, label }, index) => ({
-    row_id: `${game_id}/${turns[index]}/${label ? 'good' : 'bad'}`,
-    split,
-    group_id,
-    game_id,
-    turn: turns[index],
-    role,
-    label: labels?.[index] ?? label,
-    copies: copies[index] as number,
-  }));
-
-/** A row's prompt is the request that was sent for its turn, and its completion is the raw reply. */
-async function writeRows(
-  { report, signal }: StageContext,
-  draft: Draft,
-  dataset_id: string,
-  lots: Lot[],
-  planned: Planned[],
-): Promise<void> {
-  const byGame = groupBy(planned, ({ game_id }) => game_id);
-  const write = ({ games, store }: Lot): Promise<void> => {
-    const rows = games.flatMap((id) => byGame[id]?.flatMap(rowsOf) ?? []).filter(({ copies }) => copies > 0);
-    return draft.addDatasetRows(
-      store,
-      `SELECT plan.*, $dataset_id AS dataset_id, kind, day, messages AS prompt, response AS completion
-       FROM turns JOIN (SELECT unnest(from_json($rows, '${PLAN}'), recursive := true)) plan USING (game_id, turn)`,
-      { dataset_id, rows: JSON.stringify(rows) },
-    );
-  };
-  let done = 0;
-  for await (const _ of readingAhead(lots, write)) {
-    signal.throwIfAborted();
-    report.progress('lots', ++done, lots.length);
-  }
-}
-
-function countRows(games: Planned[], mixed: DatasetRow[]): Dataset['counts'] {
-  const relabelled = memoize((sort: Sortable): Sortable => ({ ...sort, label: !sort.label }));
-  const bySort = new Map<Sortable, { before: number; after: number }>();
-  for (const { sorts, copies, labels } of games) {
-    for (const [index, own] of sorts.entries()) {
-      const sort = (labels?.[index] ?? own.label) === own.label ? own : relabelled(own);
-      const { before = 0, after = 0 } = bySort.get(sort) ?? {};
-      bySort.set(sort, { before: before + 1, after: after + (copies[index] as number) });
-    }
-  }
-  const counts = Object.entries(DIMENSIONS).flatMap(([by, sortOf]) =>
-    Object.entries(groupBy([...bySort], ([sort]) => sortOf(sort))).map(([value, like]) => ({
-      by,
-      value,
-      before: sumBy(like, ([, { before }]) => before),
-      after: sumBy(like, ([, { after }]) => after),
-    })),
-  );
-  const own = Object.entries(countBy(mixed, ({ label }) => (label ? 'good' : 'bad')));
-  return [
-    ...counts,
-    ...own.map(([value, count]) => ({ by: 'label of mixed-in rows', value, before: count, after: count })),
-  ];
 }

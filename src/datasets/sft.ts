@@ -6,7 +6,8 @@ import { overrulesIn } from '../labels/overrules.js';
 import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES, readGames, type StoredTurn } from '../store/games.js';
 import { type GameFilter, ownGames } from '../store/selection.js';
-import { type Dataset, type DatasetRow, describeLeftOut, mixedRows } from './dataset.js';
+import { type Dataset, type DatasetRow, describeLeftOut } from './dataset.js';
+import { mixedRows } from './foreign-rows.js';
 import { examplesFrom } from './sft-rows.js';
 import { heldOutGroups } from './split.js';
 

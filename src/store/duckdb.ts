@@ -1,12 +1,16 @@
-import { type DuckDBConnection, DuckDBInstance, type DuckDBResult, LIST, listValue, VARCHAR } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBInstance, DuckDBResult } from '@duckdb/node-api';
 import { mapValues, pickBy } from 'es-toolkit';
 
 export type Parameters = Record<string, string | number | boolean | string[]>;
+
+/** Many commands open a workspace and never query it. */
+const driver = () => import('@duckdb/node-api');
 
 let instance: Promise<DuckDBInstance> | undefined;
 
 /** DuckDB only ever runs in memory over Parquet files, so no process holds a database lock. */
 export async function connect(): Promise<DuckDBConnection> {
+  const { DuckDBInstance } = await driver();
   instance ??= DuckDBInstance.create(':memory:', {
     autoinstall_known_extensions: 'false',
     // The system caches local files already, and this would grow with the workspace.
@@ -25,7 +29,12 @@ export const escapeGlob = (path: string): string => path.replace(/[*?[]/g, '[$&]
 export const readParquet = (files: string[]): string =>
   `read_parquet([${files.map((file) => sqlString(escapeGlob(file))).join(', ')}], hive_partitioning = false)`;
 
-export function startQuery(connection: DuckDBConnection, sql: string, offered: Parameters): Promise<DuckDBResult> {
+export async function startQuery(
+  connection: DuckDBConnection,
+  sql: string,
+  offered: Parameters,
+): Promise<DuckDBResult> {
+  const { LIST, listValue, VARCHAR } = await driver();
   // DuckDB refuses a parameter that the query does not use.
   const parameters = pickBy(offered, (_, name) => new RegExp(`\\$${name}\\b`).test(sql)) as Parameters;
   const values = mapValues(parameters, (value) => (Array.isArray(value) ? listValue(value) : value));

@@ -1,17 +1,23 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { readChatRows } from '../../src/formats/chat-rows.js';
 import { packagePath } from '../../src/package.js';
 import { nativePython } from '../../src/runtime/python.js';
-import { cliFor, sitAt } from '../support/cli.js';
+import { sitAt } from '../support/cli.js';
 import { mockEndpoint } from '../support/endpoint.js';
 import { describeWithReferenceData, referenceData } from '../support/reference-data.js';
 import { servedWorkspace } from '../support/worker.js';
 import { jsonLines, scratch, writeFile } from '../support/workspace.js';
 
-const { cli } = servedWorkspace();
+const endpoint = await mockEndpoint();
+afterAll(() => endpoint[Symbol.dispose]());
+const { cli } = servedWorkspace({
+  AZURE_OPENAI_API_BASE: `http://127.0.0.1:${endpoint.port}`,
+  AZURE_OPENAI_API_VERSION: '2024-10-21',
+  AZURE_OPENAI_API_KEY: 'key',
+});
 const FORMATS = ['jsonl', 'parquet', 'arrow', 'csv'];
 const exported = async (dataset, ...options) =>
   (await cli.json('export', 'dataset', dataset, '--out', join(scratch(), "it's [new]"), ...options)).out;
@@ -172,21 +178,15 @@ describeWithReferenceData('a user of the original release', () => {
   test.each(['gpt4_vs_makto', 'gpt4_vs_sft', 'sft_vs_makto', 'random_models', 'human_vs_sft', 'human_vs_makto'])(
     'plays %s.yaml once it is filled in',
     async (name) => {
-      using endpoint = await mockEndpoint();
+      endpoint.requests.length = 0;
       const template = referenceData('original/configs', `${name}.yaml`);
       const values = { port: endpoint.port, ip: '127.0.0.1', temperature: 0.5 };
       const filled = writeFile(
         'filled.yaml',
         readFileSync(template, 'utf8').replace(/\{(\w+)\}/g, (_, key) => values[key] ?? key),
       );
-      const azure = {
-        AZURE_OPENAI_API_BASE: `http://127.0.0.1:${endpoint.port}`,
-        AZURE_OPENAI_API_VERSION: '2024-10-21',
-        AZURE_OPENAI_API_KEY: 'key',
-      };
-      const alone = cliFor(scratch(), azure);
       const { exitCode, stdout, stderr } = await sitAt(
-        alone.start('battle', filled, '--games', 1, '--seed', 2, '--json'),
+        cli.start('battle', filled, '--games', 1, '--seed', 2, '--json'),
         (choices) => choices?.[0] ?? '过',
       );
       expect(exitCode, stderr).toBe(0);

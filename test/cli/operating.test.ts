@@ -2,13 +2,15 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { readRuns } from '../../src/runs/history.js';
+import { Workspace } from '../../src/store/workspace.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
 import { GAME } from '../support/games.js';
 import { servedWorkspace } from '../support/worker.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
-const { cli, temporal } = servedWorkspace();
+const { cli, temporal, workspace: served } = servedWorkspace();
 const selfPlay = (agent, games = 1) =>
   writeFile('battle.yaml', { game: GAME, agents: { paid: agent }, battle: { games, seating: { self_play: 'paid' } } });
 const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 300 });
@@ -72,8 +74,8 @@ describe('an endpoint’s limits', () => {
   test('on calls at once hold across runs', async () => {
     using endpoint = await mockEndpoint(() => sleep(10));
     const config = selfPlay({ ...endpoint.agent, max_concurrency: 3 }, 4);
-    await Promise.all([1, 2].map((seed) => cli.json('battle', config, '--seed', seed)));
-    expect(endpoint.load.peak).toBe(3);
+    const battles = await Promise.all([1, 2].map((seed) => cli.start('battle', config, '--seed', seed)));
+    expect([battles.map(({ exitCode }) => exitCode), endpoint.load.peak]).toEqual([[0, 0], 3]);
   });
 
   test('on requests a minute hold back calls, and a cancelled run does not wait for its turn', async () => {
@@ -128,7 +130,7 @@ describe('runs', () => {
 });
 
 describe('a schedule', () => {
-  const firings = async (id) => (await cli.json('runs')).filter(({ run_id }) => run_id.startsWith(id));
+  const firings = (id) => readRuns(Workspace.open(served)).filter((run) => run.id.startsWith(id));
   const described = async (id) => (await cli.json('schedule', 'list')).find(({ schedule_id }) => schedule_id === id);
 
   test('fires by interval with fresh seeds, never overlaps itself, and can be paused, triggered and deleted', async () => {
@@ -147,27 +149,25 @@ describe('a schedule', () => {
       1000,
     );
     await eventually(async () => (await described('often'))?.skipped).toBeGreaterThan(1);
-    expect(await firings('often')).toMatchObject([{ status: 'running', limits: { max_calls: 1000 } }]);
+    expect(firings('often')).toMatchObject([{ status: 'running', limits: { max_calls: 1000 } }]);
     expect(await cli.refusal('schedule', 'trigger', 'often')).toContain('never overlaps itself');
     endpoint.open();
-    await eventually(async () => (await firings('often')).length).toBeGreaterThan(2);
+    await eventually(() => firings('often').length).toBeGreaterThan(2);
 
     expect(await cli.json('schedule', 'pause', 'often')).toMatchObject({ paused: true, next_at: null });
     await eventually(async () => (await described('often')).running).toBe(false);
-    const { length } = await firings('often');
+    const { length } = firings('often');
     await cli.json('schedule', 'trigger', 'often');
-    await eventually(async () => (await firings('often')).map(({ status }) => status)).toEqual(
-      Array(length + 1).fill('finished'),
-    );
-    const seeds = (await firings('often')).map(({ seed }) => seed);
+    await eventually(() => firings('often').map(({ status }) => status)).toEqual(Array(length + 1).fill('finished'));
+    const seeds = firings('often').map(({ config }) => config.seed);
     expect(new Set(seeds).size).toBe(length + 1);
 
     expect(await cli.json('schedule', 'resume', 'often')).toMatchObject({ paused: false });
-    await eventually(async () => (await firings('often')).length).toBeGreaterThan(length + 1);
+    await eventually(() => firings('often').length).toBeGreaterThan(length + 1);
     await cli.json('schedule', 'delete', 'often');
     expect(await described('often')).toBeUndefined();
     expect(await cli.refusal('schedule', 'pause', 'often')).toContain('There is no schedule "often"');
-    await eventually(async () => (await firings('often')).filter(({ status }) => status !== 'finished')).toEqual([]);
+    await eventually(() => firings('often').filter(({ status }) => status !== 'finished')).toEqual([]);
   });
 
   test('runs a whole pipeline by cron, and is refused with the cause if it is wrong', async () => {
@@ -187,8 +187,8 @@ describe('a schedule', () => {
     );
     expect(nightly).toMatchObject({ workflow: 'makto', next_at: expect.stringMatching(/-12-31T17:30:00/) });
     await cli.json('schedule', 'trigger', 'nightly');
-    await eventually(async () => (await firings('nightly')).length).toBe(1);
-    await cli.json('runs', 'cancel', (await firings('nightly'))[0].run_id);
+    await eventually(() => firings('nightly').length).toBe(1);
+    await cli.json('runs', 'cancel', firings('nightly')[0].id);
     expect((await temporal('list', '--query', "WorkflowType = 'makto'")).stdout).toContain('nightly-');
 
     expect(await cli.refusal(...create('nightly', '--every', '1d'))).toContain('There is already a schedule "nightly"');
@@ -197,7 +197,10 @@ describe('a schedule', () => {
       'name it with --model',
     );
     expect(await cli.refusal(...create('wrong'))).toContain('either --cron or --every');
-    expect(await cli.refusal(...create('wrong', '--every', '5'))).toContain('such as 90s');
+    expect(await cli.start(...create('wrong', '--every', '5'))).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('such as 90s'),
+    });
     expect(await cli.refusal(...create('wrong', '--every', '1d', '--records', '/no/such/folder'))).toContain(
       'no such file or folder',
     );

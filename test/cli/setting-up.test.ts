@@ -6,6 +6,7 @@ import { parse } from 'yaml';
 import { packagePath } from '../../src/package.js';
 import { cliFor } from '../support/cli.js';
 import { completion, mockEndpoint, refusal } from '../support/endpoint.js';
+import { servedWorkspace } from '../support/worker.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
 test('init writes a config that runs, and a schema that takes every shipped config and no misspelt one', async () => {
@@ -41,21 +42,22 @@ describe('a wrong key or model name', () => {
       },
       { models: ['judge'], key: 'right' },
     );
-  const configFor = ({ agent }, model) =>
+  const { cli } = servedWorkspace({ KEY: 'right', WRONG_KEY: 'wrong' });
+  const configFor = ({ agent }, model, api_key_env = 'KEY') =>
     writeFile('run.yaml', {
-      agents: { gpt: { ...agent, model, api_key_env: 'KEY' } },
+      agents: { gpt: { ...agent, model, api_key_env } },
       use: { sft_model: 'no such model' },
       verification: { judge: 'gpt' },
     });
 
   test.each([
-    ['wrong', 'judge', 'Bad key. Check its API key.', 1],
-    ['right', 'jugde', 'No such model. Check its model name', 1],
-    ['right', 'unlisted', '"no such model" is not a known agent', 1],
-    ['right', 'judge', '"no such model" is not a known agent', 0],
-  ])("of a late stage is found before the first: the %s key for '%s'", async (KEY, model, message, calls) => {
+    ['WRONG_KEY', 'judge', 'Bad key. Check its API key.', 1],
+    ['KEY', 'jugde', 'No such model. Check its model name', 1],
+    ['KEY', 'unlisted', '"no such model" is not a known agent', 1],
+    ['KEY', 'judge', '"no such model" is not a known agent', 0],
+  ])("of a late stage is found before the first: %s for '%s'", async (key, model, message, calls) => {
     using endpoint = await provider();
-    expect(await cliFor(scratch(), { KEY }).refusal('run', configFor(endpoint, model))).toContain(message);
+    expect(await cli.refusal('run', configFor(endpoint, model, key))).toContain(message);
     expect(endpoint.requests).toHaveLength(calls);
   });
 

@@ -4,10 +4,11 @@ import { expect, test } from 'vitest';
 import { passAtK } from '../../src/evaluation/pass-at-k.js';
 import { readEntries } from '../../src/store/lines.js';
 import { startUi, textOf, visit } from '../support/browser.js';
-import { cliFor } from '../support/cli.js';
 import { completion, mockEndpoint } from '../support/endpoint.js';
+import { servedWorkspace } from '../support/worker.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
+const { cli } = servedWorkspace();
 const tasksOf = (instances) =>
   writeFile(
     'tasks.yaml',
@@ -49,7 +50,6 @@ test('256 trajectories are held at once, and become results, transcripts, a char
     await allWaiting;
     return guess(body);
   });
-  const cli = cliFor(scratch());
   const { results, run_id } = await cli.json(...evaluation(endpoint, 64, '--rollouts', 4, '--reasoning-effort', 'low'));
   expect([endpoint.load.peak, endpoint.requests.length]).toEqual([256, 256 * 4]);
   expect(endpoint.requests[0].body).toMatchObject({
@@ -88,7 +88,6 @@ test('256 trajectories are held at once, and become results, transcripts, a char
 
 test('it stops at its budget, and goes on without paying twice', async () => {
   using endpoint = await mockEndpoint(guess);
-  const cli = cliFor(scratch());
   expect(await cli.refusal(...evaluation(endpoint, 8, '--max-calls', 10))).toContain('The budget of 10 calls is spent');
   expect(await cli.json('resume', '--max-calls', 100)).toMatchObject([{ summary: { total_tasks: 8 } }]);
   expect(endpoint.requests).toHaveLength(8 * 4);
@@ -100,7 +99,7 @@ test.each([
   [['--trajectory-timeout', 0.01], { truncated: 1 }],
 ])('%j ends a trajectory after two steps at most', async (options, figures) => {
   using endpoint = await mockEndpoint((body) => new Promise((resolve) => setTimeout(resolve, 20, guess(body))));
-  const { summary } = await cliFor(scratch()).json(...evaluation(endpoint, 8, ...options));
+  const { summary } = await cli.json(...evaluation(endpoint, 8, ...options));
   expect(Object.values(summary.per_task)).toMatchObject([figures]);
   expect(endpoint.requests.length).toBeLessThanOrEqual(8 * 2);
 });

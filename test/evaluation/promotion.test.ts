@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { simulatePromotions } from '../../bench/statistics/simulations.js';
 
 test.each([0, 1])(
-  'a candidate that is no better is promoted under 5%% of the time, with sides that matter by %d',
+  'a candidate that is no better is promoted under one time in twenty, with sides that matter by %d',
   (sideAdvantage) =>
     expect(simulatePromotions({ trials: 300, winRate: 0.5, sideAdvantage, pairsPerLook: 20 }).promoted).toBeLessThan(
       0.05,

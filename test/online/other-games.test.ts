@@ -1,26 +1,37 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { packagePath } from '../../src/package.js';
 import { cliFor } from '../support/cli.js';
-import { distance, runIn, tinyRun, weightsOf } from '../support/online.js';
+import { distance, runIn, tinyRun, trainFrom, weightsOf } from '../support/online.js';
 import { task } from '../support/puzzles.js';
 import { scratch } from '../support/workspace.js';
 
 const SMALL_VILLAGE = { board: '7p_seer_witch', language: 'en', style: 'terse' };
 
-test.each([
-  [{ learners: ['werewolves'], opponent: 'random' }, ['werewolves']],
-  [{ learners: ['village', 'werewolves'] }, ['village', 'werewolves']],
-])('GRPO works for Werewolf by config alone: %j', async (grpo, sides) => {
-  const { cli, workspace, result } = await runIn(
-    tinyRun(SMALL_VILLAGE, { ...grpo, updates: 1, group_size: 6, validate_every: null }, { evaluation: { pairs: 1 } }),
-  );
-  const sampled = await cli.sql('SELECT DISTINCT side FROM samples JOIN seats USING (game_id, seat) ORDER BY side');
-  expect(sampled.map(({ side }) => side)).toEqual(sides);
-  for (const { model } of result.online.learners)
-    expect(distance(weightsOf(workspace, result.sft_model), weightsOf(workspace, model))).toBeGreaterThan(0.01);
+describe('GRPO works for Werewolf by config alone', () => {
+  const briefly = { updates: 1, group_size: 6, validate_every: null };
+  const SAMPLED = 'SELECT DISTINCT side FROM samples JOIN seats USING (game_id, seat) ORDER BY side';
+  let run;
+  beforeAll(async () => {
+    const grpo = { ...briefly, learners: ['werewolves'], opponent: 'random' };
+    run = await runIn(tinyRun(SMALL_VILLAGE, grpo, { evaluation: { pairs: 1 } }));
+  });
+  const moved = (workspace, { model }) =>
+    distance(weightsOf(run.workspace, run.result.sft_model), weightsOf(workspace, model));
+
+  test('for one side', async () => {
+    expect(await run.cli.sql(SAMPLED)).toEqual([{ side: 'werewolves' }]);
+    expect(moved(run.workspace, run.result.online.learners[0])).toBeGreaterThan(0.01);
+  });
+
+  test('for both', async () => {
+    const settings = tinyRun(SMALL_VILLAGE, { ...briefly, learners: ['village', 'werewolves'] });
+    const { workspace, learners } = await trainFrom(join(run.workspace, 'models', run.result.sft_model), settings);
+    expect(await workspace.query(SAMPLED)).toEqual([{ side: 'village' }, { side: 'werewolves' }]);
+    expect(learners.map((learner) => moved(workspace.root, learner) > 0.01)).toEqual([true, true]);
+  });
 });
 
 test("single-episode training on two tasks is validated with several episodes, under Explorer's names", async () => {

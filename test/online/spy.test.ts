@@ -5,14 +5,13 @@ import { execa } from 'execa';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { developmentPython } from '../../scripts/development-python.js';
 import { deliver, inboxFile } from '../../src/online/rollouts.js';
-import { trainOnline } from '../../src/online/train-online.js';
 import { packagePath } from '../../src/package.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { cellsOf, eventually, startUi, textOf, visit } from '../support/browser.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
-import { distance, runIn, SPY, tinyRun, weightsOf } from '../support/online.js';
-import { scratch, stageContext, writeFile } from '../support/workspace.js';
+import { distance, runIn, SPY, tinyRun, trainFrom, weightsOf } from '../support/online.js';
+import { scratch, writeFile } from '../support/workspace.js';
 
 let adversarial;
 let base;
@@ -124,7 +123,7 @@ describe('against a fixed opponent behind an API', () => {
       { opponent: 'api', updates: 3, iterations: 40, validate_every: null },
       { agents: { api: { ...spies.agent, answer_format: 'tool' } } },
     );
-    const unbroken = await runIn(settings);
+    const unbroken = await trainFrom(base, settings);
     const calls = spies.requests.splice(0).length;
 
     const workspace = scratch();
@@ -150,12 +149,12 @@ describe('against a fixed opponent behind an API', () => {
     expect([has('weights', '1'), has('weights', '3')]).toEqual([true, false]);
     const [{ grpo_model }] = await cli.json('resume');
 
-    expect(await cli.sql(EPISODES)).toEqual(await unbroken.cli.sql(EPISODES));
+    expect(await cli.sql(EPISODES)).toEqual(await unbroken.workspace.query(EPISODES));
     expect(await cli.sql('SELECT update, weights, count(*) AS n FROM episodes GROUP BY ALL ORDER BY ALL')).toEqual(
       [0, 0, 1].map((weights, index) => ({ update: index + 1, weights, n: 12 })),
     );
     expect(spies.requests).toHaveLength(calls + gate.held + 5);
-    const [resumed, whole] = [workspace, unbroken.workspace].map((root) => weightsOf(root, grpo_model));
+    const [resumed, whole] = [workspace, unbroken.workspace.root].map((root) => weightsOf(root, grpo_model));
     expect(distance(resumed, whole)).toBeLessThan(
       0.01 * distance(weightsOf(adversarial.workspace, adversarial.result.sft_model), whole),
     );
@@ -171,14 +170,16 @@ test('one vLLM server stays up and is handed each adapter, and unusable answers 
   const starts = join(scratch(), 'starts.jsonl');
   vi.stubEnv('MAKTO_VLLM', packagePath('test/support/vllm-stand-in.js'));
   vi.stubEnv('VLLM_STARTS', starts);
-  const context = stageContext(
+  const {
+    learners: [{ model }],
+    logged,
+  } = await trainFrom(
+    base,
     withoutWarmStart(
       { opponent: 'flawed', updates: 3, staleness: 0, lora: { rank: 12 } },
       { serving: { engine: 'vllm' }, sampling: { answer_format: 'text', top_p: 0.5 } },
     ),
   );
-  writeFile('runs/test/log.jsonl', '', context.workspace.root);
-  const [{ model }] = (await trainOnline(context, base).finally(vi.unstubAllEnvs)).learners;
 
   const [start, ...told] = readFileSync(starts, 'utf8').trim().split('\n').map(JSON.parse);
   expect(start.values).toMatchObject({
@@ -189,7 +190,7 @@ test('one vLLM server stays up and is handed each adapter, and unusable answers 
   expect(told).toEqual(
     [1, 2, 3].flatMap((update) => [{ loaded: `${model}@${update}` }, { unloaded: `${model}@${update}` }]),
   );
-  expect(context.logged()).toContain("100.0% of the model's turns had no usable answer");
+  expect(logged()).toContain("100.0% of the model's turns had no usable answer");
 });
 
 test('KTO learns Who is the Spy from outcomes', async () => {

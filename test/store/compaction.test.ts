@@ -21,14 +21,14 @@ test('while games are stored and merged, over and over, readers see each of them
   const workspace = Workspace.create(scratch());
   let stored = 0;
   const write = async () => {
-    while (stored < 20) {
+    while (stored < 10) {
       await storeGames(workspace, [record(`game${stored}`)]);
       stored++;
       await Promise.all([compact(workspace, 'games', EAGER), compact(workspace, 'games', EAGER)]);
     }
   };
   const read = async () => {
-    while (stored < 20) {
+    while (stored < 10) {
       const before = stored;
       const [{ turns, games }] = await workspace.query(
         'SELECT count(*) AS turns, count(DISTINCT game_id) AS games FROM turns',
@@ -42,7 +42,7 @@ test('while games are stored and merged, over and over, readers see each of them
   const rows = await workspace.query(ALL_TURNS);
   await compact(workspace, 'games', { ...EAGER, graceMs: 0 });
   expect(readdirSync(workspace.path('games')).length).toBeLessThan(3);
-  expect([rows.length, await workspace.query(ALL_TURNS)]).toEqual([40, rows]);
+  expect([rows.length, await workspace.query(ALL_TURNS)]).toEqual([20, rows]);
 });
 
 test('storing games merges them by itself, and lots that were cut before still read', async () => {

@@ -1,23 +1,35 @@
 import { execa } from 'execa';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { packagePath } from '../../src/package.js';
 import { Workspace } from '../../src/store/workspace.js';
 
-/** The built command line, on one workspace. */
-export function cliFor(workspace, env = {}) {
+/** One command at a time in this process, which spares it a second of loading. */
+async function carryOutHere(args, env) {
+  const { main } = await import('../../src/cli/main.js');
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  using out = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
+  using error = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  await main(args).finally(vi.unstubAllEnvs);
+  const [stdout, stderr] = [out, error].map(({ mock }) => mock.calls.map(([text]) => text).join(''));
+  const exitCode = process.exitCode ?? 0;
+  process.exitCode = 0;
+  return { exitCode, stdout, stderr };
+}
+
+/** The command line, on one workspace. `start` always makes a process of the built one, and so do the others unless told. */
+export function cliFor(workspace, env = {}, { inProcess = false } = {}) {
+  const argsOf = (args) => [...args.map(String), '--workspace', workspace];
   const start = (...args) =>
-    execa(process.execPath, [packagePath('bin/makto.js'), ...args.map(String), '--workspace', workspace], {
-      env,
-      reject: false,
-    });
+    execa(process.execPath, [packagePath('bin/makto.js'), ...argsOf(args)], { env, reject: false });
+  const carryOut = inProcess ? (...args) => carryOutHere(argsOf(args), env) : start;
   const json = async (...args) => {
-    const { exitCode, stdout, stderr } = await start(...args, '--json');
+    const { exitCode, stdout, stderr } = await carryOut(...args, '--json');
     expect(exitCode, stderr).toBe(0);
     return JSON.parse(stdout);
   };
   /** What a command that must fail says. */
   const refusal = async (...args) => {
-    const { exitCode, stderr } = await start(...args);
+    const { exitCode, stderr } = await carryOut(...args);
     expect(exitCode, stderr).toBe(1);
     return stderr;
   };

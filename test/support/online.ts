@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { trainOnline } from '../../src/online/train-online.js';
 import { cliFor } from './cli.js';
-import { scratch, writeFile } from './workspace.js';
+import { scratch, stageContext, writeFile } from './workspace.js';
 
 export const SPY = { name: 'spy', style: 'terse', players: 6, spies: 2 };
 
@@ -29,6 +30,13 @@ export const tinyRun = (game, grpo, more = {}) => ({
 export async function runIn(settings, workspace = scratch()) {
   const cli = cliFor(workspace);
   return { cli, workspace, result: await cli.json('run', writeFile('run.yaml', settings)) };
+}
+
+/** The online stage alone, in this process. */
+export async function trainFrom(base, settings) {
+  const context = stageContext(settings);
+  writeFile('runs/test/log.jsonl', '', context.workspace.root);
+  return { ...context, ...(await trainOnline(context, base)) };
 }
 
 /** Every weight of a stored model, in one list. */
