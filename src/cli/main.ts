@@ -1,3 +1,4 @@
+import { CommanderError } from 'commander';
 import { isExpected, messageOf } from '../errors.js';
 import { Interrupted } from './interrupt.js';
 import { program } from './program.js';
@@ -8,14 +9,20 @@ export async function main(args: string[]): Promise<void> {
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
-    const expected = isExpected(error) || error instanceof Interrupted;
-    const isSystemError = error instanceof Error && 'syscall' in error;
-    say(
-      error instanceof Interrupted
-        ? error.message
-        : `Error: ${expected || isSystemError ? messageOf(error) : (error as Error).stack}`,
-    );
-    if (program.opts().json) process.stdout.write(`${JSON.stringify({ error: messageOf(error) })}\n`);
-    process.exitCode = error instanceof Interrupted ? 130 : 1;
+    // Commander has printed its help, or what is wrong with the arguments.
+    if (error instanceof CommanderError) process.exitCode = error.exitCode;
+    else report(error);
   }
+}
+
+function report(error: unknown): void {
+  const expected = isExpected(error) || error instanceof Interrupted;
+  const isSystemError = error instanceof Error && 'syscall' in error;
+  say(
+    error instanceof Interrupted
+      ? error.message
+      : `Error: ${expected || isSystemError ? messageOf(error) : (error as Error).stack}`,
+  );
+  if (program.opts().json) process.stdout.write(`${JSON.stringify({ error: messageOf(error) })}\n`);
+  process.exitCode = error instanceof Interrupted ? 130 : 1;
 }

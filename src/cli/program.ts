@@ -10,6 +10,7 @@ export const program = new Command('makto')
   .version(JSON.parse(readFileSync(packagePath('package.json'), 'utf8')).version)
   .option('--workspace <dir>', 'where games, datasets and models are kept', './makto-data')
   .option('--json', 'print one JSON value on stdout')
+  .exitOverride()
   .configureHelp({ showGlobalOptions: true });
 
 addStages(program);

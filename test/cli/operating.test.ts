@@ -197,10 +197,7 @@ describe('a schedule', () => {
       'name it with --model',
     );
     expect(await cli.refusal(...create('wrong'))).toContain('either --cron or --every');
-    expect(await cli.start(...create('wrong', '--every', '5'))).toMatchObject({
-      exitCode: 1,
-      stderr: expect.stringContaining('such as 90s'),
-    });
+    expect(await cli.refusal(...create('wrong', '--every', '5'))).toContain('such as 90s');
     expect(await cli.refusal(...create('wrong', '--every', '1d', '--records', '/no/such/folder'))).toContain(
       'no such file or folder',
     );

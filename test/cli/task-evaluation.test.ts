@@ -78,12 +78,15 @@ test('256 trajectories are held at once, and become results, transcripts, a char
   expect(new Set(transcripts.map(({ uid }) => uid)).size).toBe(256);
   expect(transcripts[0].messages.map(({ role }) => role[0]).join('')).toBe('suauauauau');
 
-  const page = await visit(`${(await startUi(cli)).url}/runs/${run_id}`);
+  const { url, command } = await startUi(cli);
+  const page = await visit(`${url}/runs/${run_id}`);
   await textOf(page.locator('main')).toMatch(/Success by episode.*mock.*random play and the scripted ceiling/s);
   await page.goto(new URL(`/games/${transcripts[0].game_id}`, page.url()).href);
   await page.getByText('Episode 1').first().waitFor();
   await page.keyboard.press('End');
   await textOf(page.locator('main')).toContain('Episode 2');
+  command.kill('SIGINT');
+  await command;
 });
 
 test('it stops at its budget, and goes on without paying twice', async () => {

@@ -1,12 +1,14 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Worker } from '@temporalio/worker';
+import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { packagePath } from '../../src/package.js';
 import { readJson } from '../../src/store/json.js';
 import { cliFor } from '../support/cli.js';
 import { scratch } from '../support/workspace.js';
+
+Runtime.install({ logger: new DefaultLogger('ERROR') });
 
 const records = readdirSync(packagePath('test/frozen')).filter((name) => !name.endsWith('.ts'));
 const replay = (history, workflowId) =>

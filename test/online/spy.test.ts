@@ -153,7 +153,10 @@ describe('against a fixed opponent behind an API', () => {
     expect(await cli.sql('SELECT update, weights, count(*) AS n FROM episodes GROUP BY ALL ORDER BY ALL')).toEqual(
       [0, 0, 1].map((weights, index) => ({ update: index + 1, weights, n: 12 })),
     );
-    expect(spies.requests).toHaveLength(calls + gate.held + 5);
+    const [{ evaluating }] = await cli.sql(
+      "SELECT count(*) AS evaluating FROM turns JOIN seats USING (game_id, seat) JOIN games USING (game_id) WHERE agent = 'api' AND source = 'evaluation'",
+    );
+    expect(spies.requests).toHaveLength(calls + evaluating + gate.held + 5);
     const [resumed, whole] = [workspace, unbroken.workspace.root].map((root) => weightsOf(root, grpo_model));
     expect(distance(resumed, whole)).toBeLessThan(
       0.01 * distance(weightsOf(adversarial.workspace, adversarial.result.sft_model), whole),

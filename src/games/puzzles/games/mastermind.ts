@@ -39,6 +39,10 @@ export function pegsOf(guess: number[], code: number[]): string {
   return `${marks.split('G').length - 1} black, ${marks.split('Y').length - 1} white`;
 }
 
+const bestAmong = (codes: number[][]): number[] => mostTelling(codes, codes, pegsOf);
+/** The costliest guess to find, and the same in every game of a shape. */
+const bestOpening = memoize(bestAmong);
+
 export const mastermind: Puzzle<z.infer<typeof parameters>> = {
   name: 'Mastermind',
   adapter: GEM_ADAPTER,
@@ -89,7 +93,7 @@ export function codeGame(shape: Shape, code: number[]): Instance {
           return { feedback: `${shown}: ${pegs}.`, result: shown === code.join(' ') ? 'won' : undefined };
         },
         randomAction: (random) => random.pick(codesOf(shape)).join(' '),
-        expertAction: () => mostTelling(possible, possible, pegsOf).join(' '),
+        expertAction: () => (possible === codesOf(shape) ? bestOpening : bestAmong)(possible).join(' '),
       };
     },
   };
