@@ -7,10 +7,13 @@ import { AMONG_GAMES } from '../store/games.js';
 import { type Lot, readingAhead, rowsByGame } from '../store/lots.js';
 import type { Sortable } from './balance.js';
 
-/** One game's turns that may become rows. There can be millions in all, so they are columns, and like rows share one `Sortable`. */
+/** The turns that may become rows. There can be millions, so they are columns, in which each game has a span. */
 export interface Candidates {
-  turns: number[];
-  sorts: Sortable[];
+  spans: Map<string, [start: number, end: number]>;
+  turns: Uint32Array;
+  /** Places in `distinct`. */
+  sorts: Uint32Array;
+  distinct: Sortable[];
 }
 
 type Found = Sortable & { turn: number; unfit: string | null };
@@ -29,12 +32,12 @@ const FOUND = `
   FROM (SELECT *, game_id || '/' || turn AS place FROM turns WHERE ${AMONG_GAMES}) JOIN seats USING (game_id, seat)
   WHERE place IN (SELECT unnest($overruled))`;
 
-/** By game, the labelled turns that are fit to train on; and how many were not, by reason. */
+/** The labelled turns that are fit to train on; and how many were not, by reason. */
 export async function readCandidates(
   { config, signal }: StageContext,
   lots: Lot[],
   { overrules, ...choice }: TurnChoice & { verifier: string; overrules: Overrule[] },
-): Promise<{ byGame: Map<string, Candidates>; left_out: Record<string, number> }> {
+): Promise<{ candidates: Candidates; left_out: Record<string, number> }> {
   const placesOf = (some: Overrule[]): string[] => some.map(({ game_id, turn }) => `${game_id}/${turn}`);
   const labelled = (wanted: Overrule['label']): string[] => placesOf(overrules.filter(({ label }) => label === wanted));
   const parameters = {
@@ -44,8 +47,10 @@ export async function readCandidates(
     good: labelled('good'),
     omitted: labelled('omit'),
   };
-  const shared = memoize(
-    ({ label, kind, role, day, phase, rejected }: Found): Sortable => ({ label, kind, role, day, phase, rejected }),
+  const distinct: Sortable[] = [];
+  const sortOf = memoize(
+    ({ label, kind, role, day, phase, rejected }: Found) =>
+      distinct.push({ label, kind, role, day, phase, rejected }) - 1,
     {
       getCacheKey: ({ label, kind, role, day, phase, rejected }) =>
         `${label} ${kind} ${role} ${day} ${phase} ${rejected}`,
@@ -54,7 +59,8 @@ export async function readCandidates(
   const placeOf = ({ turn, label }: Found): number => 2 * turn + Number(label);
   const read = ({ games, store }: Lot) =>
     rowsByGame<Found>(store, FOUND, { ...parameters, games }, (row) => 2 * placeOf(row) + Number(row.rejected));
-  const byGame = new Map<string, Candidates>();
+  const spans: Candidates['spans'] = new Map();
+  const [turns, sorts]: [number[], number[]] = [[], []];
   const left_out: Record<string, number> = {};
   for await (const lot of readingAhead(lots, read)) {
     signal.throwIfAborted();
@@ -62,8 +68,12 @@ export async function readCandidates(
       // A speech that one rule calls bad, and that was good by another until it was rejected, is one row.
       const [fit, unfit] = partition(uniqBy(found, placeOf), (row) => row.unfit === null);
       for (const row of unfit) left_out[row.unfit as string] = (left_out[row.unfit as string] ?? 0) + 1;
-      if (fit.length > 0) byGame.set(game_id, { turns: fit.map(({ turn }) => turn), sorts: fit.map(shared) });
+      if (fit.length > 0) spans.set(game_id, [turns.length, turns.length + fit.length]);
+      for (const row of fit) {
+        turns.push(row.turn);
+        sorts.push(sortOf(row));
+      }
     }
   }
-  return { byGame, left_out };
+  return { candidates: { spans, turns: new Uint32Array(turns), sorts: new Uint32Array(sorts), distinct }, left_out };
 }

@@ -1,17 +1,21 @@
-import { countBy, groupBy, memoize, sumBy } from 'es-toolkit';
+import { countBy, groupBy, memoize, partition, sumBy } from 'es-toolkit';
 import { DIMENSIONS, type Sortable } from './balance.js';
 import type { Dataset, DatasetRow } from './dataset.js';
-import type { Planned } from './kto-plan.js';
+import type { Plan } from './kto-plan.js';
 
-/** The training rows before and after resampling, along each dimension. */
-export function countRows(games: Planned[], mixed: DatasetRow[]): Dataset['counts'] {
+/** The held-out rows, and the training rows before and after resampling along each dimension. */
+export function countRows(plan: Plan, mixed: DatasetRow[]): Pick<Dataset, 'counts' | 'held_out_rows'> {
   const relabelled = memoize((sort: Sortable): Sortable => ({ ...sort, label: !sort.label }));
   const bySort = new Map<Sortable, { before: number; after: number }>();
-  for (const { sorts, copies, labels } of games) {
-    for (const [index, own] of sorts.entries()) {
-      const sort = (labels?.[index] ?? own.label) === own.label ? own : relabelled(own);
+  const [mixedIn, mixedOut] = partition(mixed, ({ split }) => split === 'train');
+  let held_out_rows = mixedOut.length;
+  for (const game_id of plan.games) {
+    const [train, heldOut] = partition(plan.rowsOf(game_id), ({ split }) => split === 'train');
+    held_out_rows += heldOut.length;
+    for (const { sort: own, label, copies } of train) {
+      const sort = label === own.label ? own : relabelled(own);
       const { before = 0, after = 0 } = bySort.get(sort) ?? {};
-      bySort.set(sort, { before: before + 1, after: after + (copies[index] as number) });
+      bySort.set(sort, { before: before + 1, after: after + copies });
     }
   }
   const counts = Object.entries(DIMENSIONS).flatMap(([by, sortOf]) =>
@@ -22,9 +26,7 @@ export function countRows(games: Planned[], mixed: DatasetRow[]): Dataset['count
       after: sumBy(like, ([, { after }]) => after),
     })),
   );
-  const own = Object.entries(countBy(mixed, ({ label }) => (label ? 'good' : 'bad')));
-  return [
-    ...counts,
-    ...own.map(([value, count]) => ({ by: 'label of mixed-in rows', value, before: count, after: count })),
-  ];
+  for (const [value, count] of Object.entries(countBy(mixedIn, ({ label }) => (label ? 'good' : 'bad'))))
+    counts.push({ by: 'label of mixed-in rows', value, before: count, after: count });
+  return { counts, held_out_rows };
 }

@@ -1,57 +1,74 @@
-import { partition } from 'es-toolkit';
+import { range } from 'es-toolkit';
 import { Random } from '../games/random.js';
 import type { StageContext } from '../runs/context.js';
 import { AMONG_GAMES } from '../store/games.js';
-import { resample } from './balance.js';
+import type { Workspace } from '../store/workspace.js';
+import { resample, type Sortable } from './balance.js';
 import type { DatasetRow } from './dataset.js';
 import type { Candidates } from './kto-candidates.js';
 import { heldOutGroups } from './split.js';
 
-/** What becomes of one game's candidates. */
-export interface Planned extends Candidates, Pick<DatasetRow, 'group_id' | 'split'> {
-  game_id: string;
-  wording: string;
-  copies: number[];
-  /** Only in the control, where they differ from the candidates' own. */
-  labels?: boolean[];
+export interface PlannedRow extends Pick<DatasetRow, 'group_id' | 'split' | 'copies'> {
+  turn: number;
+  sort: Sortable;
+  /** Differs from its sort's only in the control. */
+  label: boolean;
+}
+
+/** What becomes of the candidates. */
+export interface Plan {
+  games: string[];
+  wordings: string[];
+  rowsOf(game_id: string): PlannedRow[];
 }
 
 /** Splits by game, and then resamples the training side only. */
 export async function planRows(
   { workspace, config: { seed, kto_dataset: settings } }: StageContext,
-  candidates: Map<string, Candidates>,
-): Promise<Planned[]> {
-  // The languages of one imported record are one group.
-  const games = await workspace.query<Pick<Planned, 'game_id' | 'group_id' | 'wording'>>(
-    `FROM (SELECT game_id, wording, min(game_id) OVER (PARTITION BY coalesce(origin, game_id)) AS group_id FROM games)
-     WHERE ${AMONG_GAMES} ORDER BY game_id`,
-    { games: [...candidates.keys()] },
-  );
-  const heldOut = heldOutGroups(
-    games.map(({ group_id }) => group_id),
-    settings.held_out,
-    seed,
-  );
-  const planned = games.map(
-    (game): Planned => ({
-      ...game,
-      ...(candidates.get(game.game_id) as Candidates),
-      split: heldOut.has(game.group_id) ? 'held_out' : 'train',
-      copies: [],
-    }),
-  );
-  const [train, test] = partition(planned, ({ split }) => split === 'train');
-  const rows = train.flatMap(({ sorts }) => sorts);
-  const copies = (rows.length > 0 ? resample(rows, settings.balance, new Random(seed, 'resample')) : []).values();
-  for (const game of train) game.copies = game.sorts.map(() => copies.next().value as number);
-  for (const game of test) game.copies = game.sorts.map(() => 1);
-  if (settings.shuffle_labels) shuffleLabels(train, new Random(seed, 'control'));
-  return planned;
+  { spans, turns, sorts, distinct }: Candidates,
+): Promise<Plan> {
+  const games = [...spans.keys()].sort();
+  const { groupOf, wordings } = await readGroups(workspace, games);
+  const heldOut = heldOutGroups(games.map(groupOf), settings.held_out, seed);
+  const placesOf = (game_id: string): number[] => range(...(spans.get(game_id) ?? [0, 0]));
+  const sortAt = (place: number): Sortable => distinct[sorts[place] as number] as Sortable;
+  const train = games.flatMap((game_id) => (heldOut.has(groupOf(game_id)) ? [] : placesOf(game_id)));
+
+  const copies = new Uint32Array(turns.length).fill(1);
+  const drawn = train.length > 0 ? resample(train.map(sortAt), settings.balance, new Random(seed, 'resample')) : [];
+  for (const [index, place] of train.entries()) copies[place] = drawn[index] as number;
+
+  const labels = Uint8Array.from(sorts.map((sort) => Number(distinct[sort]?.label)));
+  if (settings.shuffle_labels) {
+    const kept = train.filter((place) => copies[place]);
+    const dealt = new Random(seed, 'control').shuffled(kept.map((place) => labels[place] as number));
+    for (const [index, place] of kept.entries()) labels[place] = dealt[index] as number;
+  }
+
+  const rowsOf = (game_id: string): PlannedRow[] =>
+    placesOf(game_id).map((place) => ({
+      group_id: groupOf(game_id),
+      split: heldOut.has(groupOf(game_id)) ? 'held_out' : 'train',
+      turn: turns[place] as number,
+      sort: sortAt(place),
+      label: labels[place] === 1,
+      copies: copies[place] as number,
+    }));
+  return { games, wordings, rowsOf };
 }
 
-function shuffleLabels(games: Planned[], random: Random): void {
-  const kept = games.flatMap(({ sorts, copies }) => sorts.filter((_, index) => copies[index]));
-  const dealt = random.shuffled(kept.map(({ label }) => label)).values();
-  for (const game of games)
-    game.labels = game.sorts.map(({ label }, index) => (game.copies[index] ? (dealt.next().value as boolean) : label));
+/** The languages of one imported record are one group. Any other game is its own. */
+async function readGroups(
+  workspace: Workspace,
+  games: string[],
+): Promise<{ groupOf(game_id: string): string; wordings: string[] }> {
+  const imported = await workspace.query<{ game_id: string; group_id: string }>(
+    'SELECT game_id, min(game_id) OVER (PARTITION BY origin) AS group_id FROM games WHERE origin IS NOT NULL',
+  );
+  const groups = new Map(imported.map(({ game_id, group_id }) => [game_id, group_id]));
+  const wordings = await workspace.query<{ wording: string }>(
+    `SELECT DISTINCT wording FROM games WHERE ${AMONG_GAMES} ORDER BY wording`,
+    { games },
+  );
+  return { groupOf: (game_id) => groups.get(game_id) ?? game_id, wordings: wordings.map(({ wording }) => wording) };
 }

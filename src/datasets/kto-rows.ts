@@ -1,22 +1,24 @@
-import { groupBy } from 'es-toolkit';
 import type { StageContext } from '../runs/context.js';
 import type { Draft } from '../store/draft.js';
 import { type Lot, readingAhead } from '../store/lots.js';
-import type { Planned } from './kto-plan.js';
+import type { Plan } from './kto-plan.js';
 
 const PLAN = `[{"row_id": "VARCHAR", "split": "VARCHAR", "group_id": "VARCHAR", "game_id": "VARCHAR", "turn": "INTEGER", "role": "VARCHAR", "label": "BOOLEAN", "copies": "INTEGER"}]`;
 
-const rowsOf = ({ game_id, group_id, split, turns, sorts, copies, labels }: Planned) =>
-  sorts.map(({ role, label }, index) => ({
-    row_id: `${game_id}/${turns[index]}/${label ? 'good' : 'bad'}`,
-    split,
-    group_id,
-    game_id,
-    turn: turns[index],
-    role,
-    label: labels?.[index] ?? label,
-    copies: copies[index] as number,
-  }));
+const rowsOf = (plan: Plan, game_id: string) =>
+  plan
+    .rowsOf(game_id)
+    .filter(({ copies }) => copies > 0)
+    .map(({ sort: { role, label: own }, group_id, split, turn, label, copies }) => ({
+      row_id: `${game_id}/${turn}/${own ? 'good' : 'bad'}`,
+      split,
+      group_id,
+      game_id,
+      turn,
+      role,
+      label,
+      copies,
+    }));
 
 /** A row's prompt is the request that was sent for its turn, and its completion is the raw reply. */
 export async function writeRows(
@@ -24,11 +26,10 @@ export async function writeRows(
   draft: Draft,
   dataset_id: string,
   lots: Lot[],
-  planned: Planned[],
+  plan: Plan,
 ): Promise<void> {
-  const byGame = groupBy(planned, ({ game_id }) => game_id);
   const write = ({ games, store }: Lot): Promise<void> => {
-    const rows = games.flatMap((id) => byGame[id]?.flatMap(rowsOf) ?? []).filter(({ copies }) => copies > 0);
+    const rows = games.flatMap((id) => rowsOf(plan, id));
     return draft.addDatasetRows(
       store,
       `SELECT plan.*, $dataset_id AS dataset_id, kind, day, messages AS prompt, response AS completion

@@ -56,13 +56,9 @@ export async function buildKtoDataset(context: StageContext, filter: GameFilter 
 
   const dataset = await workspace.ensure<Dataset>('datasets', id, async (draft) => {
     const lots = await lotsOf(workspace, choice.games);
-    const { byGame, left_out } = await readCandidates(context, lots, { ...choice, verifier, overrules });
-    const planned = await planRows(context, byGame);
-    const [train, heldOut] = partition(planned, ({ split }) => split === 'train');
-    const counts = countRows(
-      train,
-      mixed.filter(({ split }) => split === 'train'),
-    );
+    const { candidates, left_out } = await readCandidates(context, lots, { ...choice, verifier, overrules });
+    const plan = await planRows(context, candidates);
+    const { counts, held_out_rows } = countRows(plan, mixed);
     const copiesOf = (label: boolean): number =>
       sumBy(counts, ({ by, value, after }) =>
         by.startsWith('label') && value === (label ? 'good' : 'bad') ? after : 0,
@@ -74,7 +70,7 @@ export async function buildKtoDataset(context: StageContext, filter: GameFilter 
           `${copiesOf(false)} bad training rows.${describeLeftOut(left_out)} Play more games, or check kto_dataset.agents.`,
       );
     }
-    await writeRows(context, draft, id, lots, planned);
+    await writeRows(context, draft, id, lots, plan);
     await draft.append(
       'dataset_rows',
       mixed.map((row) => ({ dataset_id: id, ...row })),
@@ -83,10 +79,9 @@ export async function buildKtoDataset(context: StageContext, filter: GameFilter 
       dataset: id,
       objective: 'kto',
       inputs: { ...inputs, ...filter, games: choice.games.length },
-      wordings: [...new Set(planned.map(({ wording }) => wording))].sort(),
+      wordings: plan.wordings,
       train_rows: copiesOf(true) + copiesOf(false),
-      held_out_rows:
-        sumBy(heldOut, ({ turns }) => turns.length) + mixed.filter(({ split }) => split !== 'train').length,
+      held_out_rows,
       overrules,
       left_out,
       counts,

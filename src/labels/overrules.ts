@@ -1,3 +1,4 @@
+import { intersection } from 'es-toolkit';
 import { z } from 'zod';
 import { digest } from '../digest.js';
 import { InputError } from '../errors.js';
@@ -33,9 +34,16 @@ export async function overrule(workspace: Workspace, request: z.infer<typeof ove
 }
 
 /** Those that stand in some games, with whose turns they are on. */
-export const overrulesIn = (workspace: Workspace, games: string[]): Promise<(Overrule & { agent: string })[]> =>
-  workspace.query(
+export async function overrulesIn(workspace: Workspace, games: string[]): Promise<(Overrule & { agent: string })[]> {
+  const overruled = await workspace.query<{ game_id: string }>('SELECT DISTINCT game_id FROM overrules');
+  const among = intersection(
+    overruled.map(({ game_id }) => game_id),
+    games,
+  );
+  if (among.length === 0) return [];
+  return workspace.query(
     `SELECT overrules.*, agent FROM overrules JOIN turns USING (game_id, turn) JOIN seats USING (game_id, seat)
      WHERE ${AMONG_GAMES} ORDER BY game_id, turn`,
-    { games },
+    { games: among },
   );
+}
