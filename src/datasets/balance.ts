@@ -1,4 +1,4 @@
-import { memoize, sum, sumBy } from 'es-toolkit';
+import { countBy, mapValues, memoize, sum, sumBy } from 'es-toolkit';
 import { z } from 'zod';
 import { InputError } from '../errors.js';
 import type { Random } from '../games/random.js';
@@ -48,27 +48,34 @@ const nameOfSort = (row: Sortable): string =>
     .join();
 
 /** How many copies of each row to train on. There may be millions, so like rows should be one and the same object. */
-export function resample(rows: Sortable[], balance: z.infer<typeof balanceSettings>, random: Random): number[] {
-  if (balance === 'none') return rows.map(() => 1);
+export function resample(rows: Sortable[], balance: z.infer<typeof balanceSettings>, random: Random): Uint32Array {
+  const copies = new Uint32Array(rows.length).fill(1);
+  if (balance === 'none' || rows.length === 0) return copies;
   const sortOf = memoize(nameOfSort);
   const expectedOf = balance === 'original' ? originalMultiplier : fitShares(rows, sortOf, balance);
   // Systematic sampling within like rows: each gets its expected copies rounded up or down, and totals hardly vary.
-  const like = new Map<string, number[]>();
-  const ranks = new Float64Array(rows.length);
-  for (const [index, row] of rows.entries()) {
-    ranks[index] = random.fraction();
-    if (!like.get(sortOf(row))?.push(index)) like.set(sortOf(row), [index]);
-  }
-  const copies = rows.map(() => 0);
+  const ranks = new Float64Array(rows.length).map(() => random.fraction());
   let position = random.fraction();
-  for (const sort of [...like.keys()].sort()) {
-    for (const index of like.get(sort)?.sort((a, b) => (ranks[a] as number) - (ranks[b] as number)) ?? []) {
+  for (const like of placesBySort(rows, sortOf)) {
+    for (const index of like.sort((a, b) => (ranks[a] as number) - (ranks[b] as number))) {
       const start = Math.floor(position);
       position += expectedOf(rows[index] as Sortable);
       copies[index] = Math.floor(position) - start;
     }
   }
   return copies;
+}
+
+/** The places of each sort's rows, with the sorts in order of name. */
+function placesBySort(rows: Sortable[], sortOf: (row: Sortable) => string): Uint32Array[] {
+  const sorts = mapValues(countBy(rows, sortOf), (count) => ({ places: new Uint32Array(count), filled: 0 }));
+  for (const [index, row] of rows.entries()) {
+    const sort = sorts[sortOf(row)] as (typeof sorts)[string];
+    sort.places[sort.filled++] = index;
+  }
+  return Object.entries(sorts)
+    .sort(([one], [other]) => (one < other ? -1 : 1))
+    .map(([, { places }]) => places);
 }
 
 const TOLERANCE = 1e-4;

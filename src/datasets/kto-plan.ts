@@ -35,10 +35,10 @@ export async function planRows(
   const train = games.flatMap((game_id) => (heldOut.has(groupOf(game_id)) ? [] : placesOf(game_id)));
 
   const copies = new Uint32Array(turns.length).fill(1);
-  const drawn = train.length > 0 ? resample(train.map(sortAt), settings.balance, new Random(seed, 'resample')) : [];
+  const drawn = resample(train.map(sortAt), settings.balance, new Random(seed, 'resample'));
   for (const [index, place] of train.entries()) copies[place] = drawn[index] as number;
 
-  const labels = Uint8Array.from(sorts.map((sort) => Number(distinct[sort]?.label)));
+  const labels = new Uint8Array(turns.length).map((_, place) => Number(sortAt(place).label));
   if (settings.shuffle_labels) {
     const kept = train.filter((place) => copies[place]);
     const dealt = new Random(seed, 'control').shuffled(kept.map((place) => labels[place] as number));

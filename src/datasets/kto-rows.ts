@@ -1,6 +1,6 @@
 import type { StageContext } from '../runs/context.js';
 import type { Draft } from '../store/draft.js';
-import { type Lot, readingAhead } from '../store/lots.js';
+import type { Lot } from '../store/lots.js';
 import type { Plan } from './kto-plan.js';
 
 const PLAN = `[{"row_id": "VARCHAR", "split": "VARCHAR", "group_id": "VARCHAR", "game_id": "VARCHAR", "turn": "INTEGER", "role": "VARCHAR", "label": "BOOLEAN", "copies": "INTEGER"}]`;
@@ -37,9 +37,10 @@ export async function writeRows(
       { dataset_id, rows: JSON.stringify(rows) },
     );
   };
-  let done = 0;
-  for await (const _ of readingAhead(lots, write)) {
+  // One lot at a time: its prompts are large, and DuckDB spreads it over the cores.
+  for (const [index, lot] of lots.entries()) {
     signal.throwIfAborted();
-    report.progress('lots', ++done, lots.length);
+    await write(lot);
+    report.progress('lots', index + 1, lots.length);
   }
 }

@@ -37,7 +37,7 @@ test.each([
 });
 
 test('each row gets its expected copies rounded up or down, and the total is kept', () => {
-  const copies = resample(rows, 'original', new Random(1));
+  const copies = [...resample(rows, 'original', new Random(1))];
   expect(rows.filter((row, index) => Math.abs(copies[index] - originalMultiplier(row)) >= 1)).toEqual([]);
   expect(Math.abs(sum(copies) - sum(rows.map(originalMultiplier)))).toBeLessThan(1);
 });
@@ -50,7 +50,7 @@ test('target shares hold together, and unnamed values share the rest', () => {
     role: { seer: 0.4 },
     day: { 3: 0.5 },
   };
-  const copies = resample(rows, targets, new Random(1));
+  const copies = [...resample(rows, targets, new Random(1))];
   const share = (among) => sum(copies.filter((_, index) => among(rows[index]))) / 2000;
   const shares = [
     () => true,
