@@ -16,6 +16,7 @@ export default defineConfig({
     hookTimeout: 300_000,
     maxWorkers: 3,
     isolate: false,
+    unstubEnvs: true,
     setupFiles: ['test/support/fresh-modules.ts'],
     sequence: { sequencer: ChaosFirst },
   },

@@ -3,7 +3,7 @@ import { execa } from 'execa';
 import { packagePath } from '../src/package.js';
 import { developmentPython } from './development-python.js';
 
-const BENCHMARKS = ['trainer', 'statistics', 'ui', 'battles', 'data', 'chaos', 'machines'];
+const BENCHMARKS = ['trainer', 'statistics', 'ui', 'battles', 'data', 'chaos', 'stops', 'machines', 'install'];
 
 const [name = '', ...args] = process.argv.slice(2);
 if (BENCHMARKS.includes(name)) {

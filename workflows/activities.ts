@@ -1,4 +1,4 @@
-import { proxyActivities } from '@temporalio/workflow';
+import { ActivityFailure, proxyActivities, TimeoutFailure } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import type { Run } from '../src/runs/request.js';
 
@@ -18,9 +18,10 @@ const QUEUES: Partial<Record<keyof Activities, keyof Run['config']['task_queues'
 
 // A stage may take days, so the heartbeat is what notices a dead worker, and many may die on the way. A retry repeats
 // no paid call. A stage that keeps failing by itself gives up long before the last attempt.
-const on = (taskQueue: string | undefined) =>
+const on = (taskQueue: string | undefined, scheduleToStartTimeout?: '5 seconds') =>
   proxyActivities({
     taskQueue,
+    scheduleToStartTimeout,
     startToCloseTimeout: '365 days',
     heartbeatTimeout: '20 seconds',
     retry: { maximumAttempts: 1000, maximumInterval: '10 seconds' },
@@ -33,3 +34,12 @@ export const activities = new Proxy({} as Activities, {
       on((kind && (args[0] as Run).config.task_queues[kind]) ?? undefined)[name]?.(...args);
   },
 });
+
+/** A worker that is not up yet is not waited for, since the stages before its own can go ahead. */
+export async function checkAgentsOn(taskQueue: string, run: Run): Promise<void> {
+  try {
+    await on(taskQueue, '5 seconds').checkAgents?.(run);
+  } catch (error) {
+    if (!(error instanceof ActivityFailure && error.cause instanceof TimeoutFailure)) throw error;
+  }
+}

@@ -4,11 +4,12 @@ import {
   CancellationScope,
   ChildWorkflowFailure,
   isCancellation,
+  patched,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RunOutcome } from '../src/runs/history.js';
 import type { Run, WorkflowName } from '../src/runs/request.js';
-import { activities } from './activities.js';
+import { activities, checkAgentsOn } from './activities.js';
 
 /** Makes a workflow that checks its input, and records in the workspace that it started and how it ended. */
 export function defineRun<Workflow extends WorkflowName, Result extends object>(
@@ -21,6 +22,12 @@ export function defineRun<Workflow extends WorkflowName, Result extends object>(
     const run = (await activities.openRun(workflow, input, defaultId)) as Run<Workflow>;
     try {
       await activities.preflight(run);
+      const {
+        agents,
+        task_queues: { serving },
+      } = run.config;
+      if (serving && Object.keys(agents).length > 0 && patched('agents-checked-on-their-queue'))
+        await checkAgentsOn(serving, run);
       const result = { run_id: run.id, ...(await body(run)) };
       await activities.closeRun(run.id, { status: 'finished', result });
       return result;

@@ -1,4 +1,4 @@
-// How long stored games take to become a balanced KTO set, and in how much memory. `[FOLDER]` keeps the games for next time.
+// How long stored games take to become a balanced KTO set, and in how much memory. `[FOLDER] [GAMES…]`, where a folder keeps the games for next time.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

@@ -12,6 +12,8 @@ export const settings = (values: object): string[] =>
 
 export const rounded = (value: number, digits = 2): number => Number(value.toFixed(digits));
 
+export const secondsSince = (started: number): number => rounded((performance.now() - started) / 1000, 1);
+
 /** The most memory that a process has held, as Linux reports it. */
 function peakMegabytes(pid: number | undefined): number {
   try {
@@ -21,15 +23,19 @@ function peakMegabytes(pid: number | undefined): number {
   }
 }
 
-/** Runs a command, whose process is also its worker. The embedded Temporal server's memory is not counted. */
-export async function measured(workspace: string, args: (string | number)[]) {
+/** What a command costs, whose process is also its worker. The embedded Temporal server's memory is not counted. */
+export async function costOf(command: ResultPromise): Promise<{ seconds: number; megabytes: number }> {
   const started = performance.now();
-  const command = makto(workspace, args, { stderr: 'inherit' });
   let megabytes = 0;
   const watch = setInterval(() => {
     megabytes = Math.max(megabytes, peakMegabytes(command.pid));
   }, 100);
-  const { stdout } = await command.finally(() => clearInterval(watch));
-  const seconds = rounded((performance.now() - started) / 1000, 1);
-  return { result: JSON.parse(stdout as string), seconds, megabytes: Math.round(megabytes) };
+  await command.finally(() => clearInterval(watch));
+  return { seconds: secondsSince(started), megabytes: Math.round(megabytes) };
+}
+
+export async function measured(workspace: string, args: (string | number)[]) {
+  const command = makto(workspace, args, { stderr: 'inherit' });
+  const cost = await costOf(command);
+  return { result: JSON.parse((await command).stdout as string), ...cost };
 }

@@ -8,7 +8,7 @@ import type { DatasetRow } from './dataset.js';
 import type { Candidates } from './kto-candidates.js';
 import { heldOutGroups } from './split.js';
 
-export interface PlannedRow extends Pick<DatasetRow, 'group_id' | 'split' | 'copies'> {
+interface PlannedRow extends Pick<DatasetRow, 'group_id' | 'split' | 'copies'> {
   turn: number;
   sort: Sortable;
   /** Differs from its sort's only in the control. */

@@ -4,6 +4,7 @@ import { Roster } from '../agents/roster.js';
 import { playFixtures } from '../arena/batch.js';
 import { gameOf } from '../config/games.js';
 import { digest } from '../digest.js';
+import { between, percent } from '../figures.js';
 import { inTurn, type StageContext } from '../runs/context.js';
 import { AMONG_GAMES, storeBatch } from '../store/games.js';
 import type { Row } from '../store/tables.js';
@@ -65,11 +66,9 @@ export async function challenge(context: StageContext, entry: Challenge): Promis
     await draft.append('generations', [row]);
     return row;
   });
-  const [rate, low, high] = [standing.win_rate, standing.win_rate_low, standing.win_rate_high].map((share) =>
-    (100 * share).toFixed(1),
-  );
+  const { win_rate, win_rate_low, win_rate_high, pairs } = standing;
   report.note(
-    `Generation ${entry.generation}: ${entry.candidate} won ${rate}% (${low} to ${high}) of ${standing.pairs} pairs ` +
+    `Generation ${entry.generation}: ${entry.candidate} won ${percent(win_rate)} (${between(win_rate_low, win_rate_high)}) of ${pairs} pairs ` +
       `against ${generation.champion}, and is ${generation.promoted ? 'promoted' : 'not promoted'}.`,
   );
   return generation;

@@ -27,11 +27,15 @@ export async function preflight(context: StageContext, run: Run): Promise<void> 
     throw new InputError(
       `There is no side "${run.args.side}": the sides of ${config.game.name} are ${sides.join(', ')}`,
     );
-  const steps = stepsOf(run);
   // Another queue's worker has its own GPUs and keys.
   const { training, serving } = config.task_queues;
-  if (!training && !serving) planGpus(config, steps, (await visibleGpus()).length);
-  if (serving) return;
+  if (!training && !serving) planGpus(config, stepsOf(run), (await visibleGpus()).length);
+  if (!serving) await checkAgents(context, run);
+}
+
+/** Only the worker that will call an agent can tell whether its key, model name or folder is right. */
+export async function checkAgents(context: StageContext, run: Run): Promise<void> {
+  const [{ config }, steps] = [run, stepsOf(run)];
   const needed = steps.flatMap(({ agents }) => agents);
   for (const [name, spec] of Object.entries(config.agents).filter(([name]) => needed.includes(name))) {
     if (isRemote(spec)) {

@@ -38,3 +38,11 @@ test('sql reports a wrong query, and keeps control characters from the terminal'
   });
   expect((await cli.start('sql', "SELECT chr(27) || '[2J' AS speech")).stdout).toBe('speech\n\uFFFD[2J');
 });
+
+test.each([
+  ['--help', 0, 'Usage: makto'],
+  ['--wrokspace', 1, 'Did you mean --workspace?'],
+])('%s exits with %d', async (argument, exitCode, words) => {
+  const ended = await cliFor(scratch()).start('sql', 'SELECT 1', argument);
+  expect([ended.exitCode, ended.stdout + ended.stderr]).toEqual([exitCode, expect.stringContaining(words)]);
+});

@@ -7,7 +7,8 @@ import { between, percent, points } from '../../src/figures.js';
 import { packagePath } from '../../src/package.js';
 import { nativePython } from '../../src/runtime/python.js';
 import { readEntries } from '../../src/store/lines.js';
-import { cellsOf, eventually, startUi, textOf, visit } from '../support/browser.js';
+import { cellsOf, startUi, textOf, visit } from '../support/browser.js';
+import { eventually } from '../support/eventually.js';
 import { servedWorkspace } from '../support/worker.js';
 import { scratch, writeFile } from '../support/workspace.js';
 

@@ -6,6 +6,7 @@ import { readRuns } from '../../src/runs/history.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
+import { eventually } from '../support/eventually.js';
 import { GAME } from '../support/games.js';
 import { servedWorkspace } from '../support/worker.js';
 import { scratch, writeFile } from '../support/workspace.js';
@@ -13,7 +14,6 @@ import { scratch, writeFile } from '../support/workspace.js';
 const { cli, temporal, workspace: served } = servedWorkspace();
 const selfPlay = (agent, games = 1) =>
   writeFile('battle.yaml', { game: GAME, agents: { paid: agent }, battle: { games, seating: { self_play: 'paid' } } });
-const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 300 });
 
 /** An endpoint that keeps its calls waiting until it is opened. */
 async function gatedEndpoint() {
@@ -30,7 +30,7 @@ describe('a budget', () => {
       if (count % 10 === 0) return refusal(429, { message: 'slow down' }, { 'retry-after-ms': '1' });
       return count % 10 === 1 ? completion('unusable') : completion(legalAnswer(body));
     });
-    const config = selfPlay({ ...endpoint.agent, max_tokens: 10 }, 2);
+    const config = selfPlay({ ...endpoint.agent, max_tokens: 10 }, 8);
     expect(await cli.refusal('battle', config, '--max-total-tokens', 8000)).toContain(
       'Give resume a higher --max-total-tokens',
     );
@@ -43,7 +43,7 @@ describe('a budget', () => {
     });
     expect(stopped.spent.tokens).toBeLessThanOrEqual(8000);
     expect(stopped.spent.tokens).toBeGreaterThan(1000);
-    expect(await cli.json('resume', '--max-total-tokens', 1e6)).toMatchObject([{ games: 2 }]);
+    expect(await cli.json('resume', '--max-total-tokens', 1e6)).toMatchObject([{ games: 8 }]);
   });
 
   test('that stopped one battle has paid for the same games in any other', async () => {

@@ -8,7 +8,8 @@ import { globSync } from 'tinyglobby';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { separateTemporal } from '../../bench/support/processes.js';
 import { cliFor } from '../support/cli.js';
-import { scratch } from '../support/workspace.js';
+import { mockEndpoint, refusal } from '../support/endpoint.js';
+import { scratch, writeFile } from '../support/workspace.js';
 
 const KEY = 'temporal-key-not-to-store';
 const BATTLE = ['battle', 'smoke', '--games', 2, '--set', 'battle.seating={self_play: random}'];
@@ -106,6 +107,27 @@ test("a run that began on a command's own queue is resumed on the workers that h
   for (const worker of workers) worker.kill('SIGINT');
   await Promise.all(workers);
   expect(resumed).toMatchObject([{ games: 2 }]);
+});
+
+test("a late stage's wrong key is found at the start by its queue's worker, and a queue with none holds nothing up", async () => {
+  using endpoint = await mockEndpoint(() => refusal(401, { message: 'Bad key.' }), { models: ['mock'], key: 'right' });
+  const workspace = scratch();
+  const cli = cliFor(workspace, env);
+  const config = writeFile('run.yaml', {
+    agents: { gpt: endpoint.agent },
+    use: { sft_model: 'no such model' },
+    verification: { judge: 'gpt' },
+  });
+  const worker = cli.start('worker', '--task-queue', 'api');
+  await once(worker.stdout, 'data');
+  const said = await cli.refusal('run', config, '--set', 'task_queues.serving=api');
+  worker.kill('SIGINT');
+  await worker;
+  expect(said).toContain('Bad key. Check its API key.');
+
+  const rows = ['dataset', 'sft', '--config', config, '--set', 'task_queues.serving=absent'];
+  const mix = writeFile('rows.jsonl', { prompt: 'a', completion: 'b' });
+  expect(await cli.json(...rows, '--set', `sft_dataset.mix=[${mix}]`)).toMatchObject({ train_rows: 1 });
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { configJsonSchema } from '../../src/config/json-schema.js';
 import { loadConfig } from '../../src/config/load.js';
 import { packagePath } from '../../src/package.js';
 import { preflight } from '../../src/runs/preflight.js';
@@ -84,20 +85,26 @@ test.each([
 );
 
 describe('the manual', () => {
-  const keysOf = (value) =>
-    value && typeof value === 'object' && !Array.isArray(value)
-      ? Object.entries(value).flatMap(([key, inner]) => [key, ...keysOf(inner)])
+  const keysOf = (schema) =>
+    schema && typeof schema === 'object'
+      ? [...Object.keys(schema.properties ?? {}), ...Object.values(schema).flatMap(keysOf)]
       : [];
+  const keys = [...new Set(keysOf(configJsonSchema()))];
+  const read = (page) => readFileSync(packagePath(`docs/${page}.md`), 'utf8');
 
   test('names every setting', () => {
-    const manual = ['configuration', 'training', 'online', 'spy', 'puzzles', 'machines']
-      .map((page) => readFileSync(packagePath(`docs/${page}.md`), 'utf8'))
-      .join();
-    const configs = [{}, 'spy-quickstart', 'explorer-eval'].map((config) => loadConfig(config));
-    const keys = configs.flatMap(({ game: { tasks, ...game }, grpo, ...rest }) =>
-      keysOf({ ...rest, game, grpo: { ...grpo, learners: null } }),
-    );
-    expect(keys.filter((key) => !new RegExp(`([\`.{]|, )${key}[\`.,}]`).test(manual))).toEqual([]);
+    const pages = ['configuration', 'training', 'online', 'spy', 'puzzles', 'machines', 'battles', 'datasets'];
+    const manual = pages.map(read).join();
+    expect(keys.filter((key) => !new RegExp(`([\`.{]|, |^ *)${key}[\`.,}:]`, 'm').test(manual))).toEqual([]);
+  });
+
+  test.each(['configuration', 'training', 'online'])('lists no setting that does not exist in %s.md', (page) => {
+    const tables = read(page).match(/^\| Key \| Default .*(\n\|.*)+/gm);
+    const listed = tables
+      .join('\n')
+      .match(/^\| `[^|]*/gm)
+      .flatMap((cell) => cell.match(/\w+/g));
+    expect(listed.filter((key) => ![...keys, 'module'].includes(key))).toEqual([]);
   });
 });
 

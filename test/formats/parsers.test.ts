@@ -1,18 +1,25 @@
 // Whatever a file or a model says, a parser gives a value or an error for the user, and reads back what was written.
-import { readFileSync } from 'node:fs';
+import { readFileSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
+import { InvalidArgumentError } from 'commander';
 import { stringify } from 'csv-stringify/sync';
-import { cloneDeep, isPlainObject } from 'es-toolkit';
+import { attempt, cloneDeep, isPlainObject } from 'es-toolkit';
 import { set } from 'es-toolkit/compat';
 import fc from 'fast-check';
+import { APIError } from 'openai';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { classifyFailure } from '../../src/agents/failures.js';
+import { decimal, dollars, duration, moment, setting, wholeNumber } from '../../src/cli/options.js';
 import { loadConfig } from '../../src/config/load.js';
 import { InputError } from '../../src/errors.js';
 import { readChatRows } from '../../src/formats/chat-rows.js';
 import { readExpertRecord } from '../../src/formats/expert.js';
 import { originalLogOf } from '../../src/formats/original-entries.js';
 import { readOriginalLog } from '../../src/formats/original-log.js';
+import { readAgents, readPlayerTurns } from '../../src/formats/original-players.js';
 import { replayRecord } from '../../src/formats/replay-record.js';
+import { ROW_FILE_TYPES } from '../../src/formats/row-files.js';
 import { guardCell, unguardCell } from '../../src/formats/spreadsheet.js';
 import { readWordPairs } from '../../src/formats/word-pairs.js';
 import { jsonAnswer, jsonObjectIn } from '../../src/games/json-answer.js';
@@ -22,8 +29,12 @@ import { quote } from '../../src/games/quote.js';
 import { Random } from '../../src/games/random.js';
 import { spy } from '../../src/games/spy/index.js';
 import { werewolf } from '../../src/games/werewolf/index.js';
+import { checkFacts } from '../../src/labels/fact-check.js';
+import { judgeSpeeches } from '../../src/labels/judge.js';
+import { FAULTS } from '../../src/labels/verdict.js';
 import { packagePath } from '../../src/package.js';
 import { readEntries } from '../../src/store/lines.js';
+import { verdict } from '../support/games.js';
 import { playAtRandom } from '../support/table.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
@@ -133,6 +144,89 @@ test("the original's log with any one value changed", () => {
   const read = (entries) => replayRecord(readOriginalLog(file('game_log.json', entries)));
   expect(read(log).game.winner).toBe(match.outcome.winner);
   return holds([damaged(log)], (changed) => readsOrRefuses(() => read(changed)));
+});
+
+test('a file of rows of any type, with any text in it', () =>
+  holds([babble, fc.constantFrom(...ROW_FILE_TYPES)], (content, type) =>
+    readsOrRefuses(() =>
+      readChatRows(file(`rows.${type}`, type === 'csv' ? `prompt,completion,label\n${content}` : content), 'kto'),
+    ),
+  ));
+
+test.each(['jsonl', 'json', 'csv', 'arrow'])('a %s file of rows past the limit is refused unread', async (type) => {
+  truncateSync(file(`large.${type}`, ''), 2 ** 32);
+  await expect(readChatRows(join(folder, `large.${type}`), 'kto')).rejects.toThrow('over the limit of 400 MB');
+});
+
+test("the original's columns of rows, players' lines and list of models, with any one value changed", () => {
+  const columns = { prompt: ['a', 'b'], completion: ['c', 'd'], label: [true, false] };
+  const line = { phase: '1_day_vote', prompt: 'a', response: 'b', gen_times: 1 };
+  return holds([damaged(columns), damaged(line), damaged([{ id: 1, model: 'gpt' }])], async (rows, turn, models) => {
+    file('Player_1.jsonl', turn);
+    file('roles_model_assignment.json', models);
+    await readsOrRefuses(() => readChatRows(file('rows.json', rows), 'kto'));
+    await readsOrRefuses(() => readPlayerTurns(folder, 1));
+    await readsOrRefuses(() => readAgents(folder, [true, false]));
+  });
+});
+
+test("any reply of a judge's gives a whole verdict or none", () => {
+  const sound = { verdicts: [verdict('case-12345678')] };
+  const tools = { journal: { once: (_key, call) => call() } };
+  const findingFor = async (text) =>
+    (
+      await judgeSpeeches(
+        { complete: () => ({ status: 'answered', text }) },
+        [{ key: '12345678', prompt: '', text: '' }],
+        tools,
+      )
+    )[0];
+  return holds([fc.oneof(babble, damaged(sound).map(JSON.stringify))], async (reply) => {
+    const finding = await findingFor(reply);
+    expect(FAULTS.map((fault) => finding[fault])).toEqual(
+      Array(3).fill(finding.contradiction === null ? null : expect.any(Boolean)),
+    );
+    expect(finding.explanation).toBeTypeOf('string');
+  });
+});
+
+test('a false statement is caught after any sentence, and no question is', () =>
+  holds([babble, fc.integer({ min: 1, max: 9 })], (any, seat) => {
+    const refuted = (text) => checkFacts({ text, before: [] }).explanation.includes(`seat ${seat} has not died`);
+    expect([refuted(`${any}\nPlayer ${seat} is dead.`), refuted(`${any}\nPlayer ${seat} is dead?`)]).toEqual([
+      true,
+      false,
+    ]);
+  }));
+
+test('any error from an endpoint is sorted, and no wait is negative', () =>
+  holds(
+    [
+      fc.integer({ min: 400, max: 599 }),
+      fc.oneof(fc.jsonValue(), damaged({ message: 'a', code: 'b', param: 'c' })),
+      fc.stringMatching(/^[ -~]*$/),
+    ],
+    (status, error, after) => {
+      const { kind, retryAfterMs = 0 } = classifyFailure(
+        APIError.generate(status, { error }, '', new Headers({ 'retry-after': after })),
+      );
+      expect([kind === 'outage', retryAfterMs >= 0]).toEqual([status >= 500 || [408, 409, 429].includes(status), true]);
+    },
+  ));
+
+test('any value of an option is a number, a date, a setting or a usage error', () => {
+  const typed = fc.oneof(
+    fc.stringMatching(/^[$-]?[\d.]{0,6}[smhde]?$/),
+    babble,
+    babble.map((value) => `key=${value}`),
+  );
+  return holds([typed], (value) => {
+    for (const read of [wholeNumber, decimal, dollars, duration, moment, setting]) {
+      const [error, result] = attempt(() => read(value));
+      if (error) expect(error).toBeInstanceOf(InvalidArgumentError);
+      else if (typeof result === 'number') expect(result).toBeGreaterThanOrEqual(0);
+    }
+  });
 });
 
 test('pairs come back from CSV as they were written', () => {

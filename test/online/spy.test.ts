@@ -7,9 +7,10 @@ import { developmentPython } from '../../scripts/development-python.js';
 import { deliver, inboxFile } from '../../src/online/rollouts.js';
 import { packagePath } from '../../src/package.js';
 import { Workspace } from '../../src/store/workspace.js';
-import { cellsOf, eventually, startUi, textOf, visit } from '../support/browser.js';
+import { cellsOf, startUi, textOf, visit } from '../support/browser.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
+import { eventually } from '../support/eventually.js';
 import { distance, runIn, SPY, tinyRun, trainFrom, weightsOf } from '../support/online.js';
 import { scratch, writeFile } from '../support/workspace.js';
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { afterAll, afterEach, expect } from 'vitest';
 import { launchChromium } from '../../scripts/chromium.js';
+import { eventually } from './eventually.js';
 
 let browser;
 const contexts = [];
@@ -42,8 +43,6 @@ export async function visit(url) {
   await page.goto(url);
   return page;
 }
-
-export const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 100 });
 
 export const textOf = (locator) => eventually(async () => (await locator.allInnerTexts()).join('\n'));
 

@@ -10,6 +10,8 @@ async function carryOutHere(args, env) {
   using out = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
   using error = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
   await main(args).finally(vi.unstubAllEnvs);
+  // A run takes these over for good, and vitest needs them to stop this process.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.removeAllListeners(signal);
   const [stdout, stderr] = [out, error].map(({ mock }) => mock.calls.map(([text]) => text).join(''));
   const exitCode = process.exitCode ?? 0;
   process.exitCode = 0;

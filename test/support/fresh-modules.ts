@@ -2,4 +2,3 @@ import { vi } from 'vitest';
 
 // Files share a process, so that libraries load once. Each gets its own copy of the project's modules, and of their hooks.
 vi.resetModules();
-vi.unstubAllEnvs();

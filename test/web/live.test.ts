@@ -2,9 +2,10 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import getPort from 'get-port';
 import { expect, test } from 'vitest';
-import { eventually, startUi, textOf, visit } from '../support/browser.js';
+import { startUi, textOf, visit } from '../support/browser.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { mockEndpoint } from '../support/endpoint.js';
+import { eventually } from '../support/eventually.js';
 import { GAME } from '../support/games.js';
 import { scratch, writeFile } from '../support/workspace.js';
 

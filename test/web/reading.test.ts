@@ -11,9 +11,10 @@ import { verify } from '../../src/labels/verify.js';
 import { lineageOf } from '../../src/models/lineage.js';
 import { storeGames } from '../../src/store/games.js';
 import { matchingGames } from '../../src/store/selection.js';
-import { cellsOf, eventually, startUi, textOf, visit } from '../support/browser.js';
+import { cellsOf, startUi, textOf, visit } from '../support/browser.js';
 import { cliFor } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint } from '../support/endpoint.js';
+import { eventually } from '../support/eventually.js';
 import { casesIn, GAME, verdict } from '../support/games.js';
 import { scratch, stageContext } from '../support/workspace.js';
 

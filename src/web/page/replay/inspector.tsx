@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { count, money } from '../../../figures.js';
 import type { Overrule } from '../../../labels/overrules.js';
+import { FAULTS } from '../../../labels/verdict.js';
 import type { Row } from '../../../store/tables.js';
 import type { Replay } from '../../data/replay.js';
 import { Badge, LabelBadge } from '../parts/badge.js';
@@ -10,7 +11,6 @@ import type { Turn } from './skin.js';
 
 export type Overruling = (turn: Turn, label: Overrule['label'] | undefined) => ReactNode;
 
-const FAULTS = ['contradiction', 'rash_certainty', 'poor_reasoning'] as const;
 const PUBLIC_FIELDS = ['speech', 'target', 'potion', 'description', 'reply'];
 const PROMPT_TITLES: Record<Turn['prompt_source'], string> = {
   sent: 'Prompt',

@@ -1,0 +1,3 @@
+import { expect } from 'vitest';
+
+export const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 200 });
