@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { costOf, makto, rounded, secondsSince, settings } from '../support/command.js';
-import { type Mischief, PaidEndpoint } from '../support/endpoint.js';
+import { type Mischief, PaidEndpoint, WRONG_KEY } from '../support/endpoint.js';
 import { pipelineWith } from '../support/pipeline.js';
 import { childrenRunning, until } from '../support/processes.js';
 
@@ -31,9 +31,9 @@ async function interrupted(args: string[], program: 'train' | 'serve'): Promise<
   return { seconds: secondsSince(started) };
 }
 
-async function refused(args: string[], cause: string, mischief?: Mischief): ReturnType<typeof costOf> {
-  endpoint.mischief.splice(0, Infinity, ...(mischief ? [mischief] : []));
-  const command = makto(workspace, args, { reject: false });
+async function refused(args: string[], cause: string, ...mischief: Mischief[]): ReturnType<typeof costOf> {
+  endpoint.mischief.push(...mischief);
+  const command = makto(workspace, args, { reject: false, env: { WRONG_KEY } });
   const cost = await costOf(command);
   const { exitCode, stderr } = await command;
   if (exitCode !== 1 || !String(stderr).includes(cause)) throw new Error(`It did not say "${cause}": ${stderr}`);
@@ -46,10 +46,6 @@ function file(name: string, text: string, bytes = text.length): string {
   return join(root, name);
 }
 
-const status =
-  (code: number): Mischief =>
-  (response) =>
-    response.writeHead(code).end('{}');
 const flood: Mischief = (response) => {
   const more = (): boolean => response.write(Buffer.alloc(2 ** 20, ' '), (error) => error || more());
   more();
@@ -63,8 +59,8 @@ const ktoRows = ['dataset', 'kto', ...settings({ 'kto_dataset.mix': [file('rows.
 
 const baseline = await costOf(makto(workspace, battle({ self_play: 'random' })));
 const stops = {
-  'a wrong key': await refused(pipeline, 'Check its API key', status(401)),
-  'a wrong model name': await refused(pipeline, 'Check its model name', status(404)),
+  'a wrong key': await refused(pipelineWith({ ...agent, api_key_env: 'WRONG_KEY' }, 80), 'Check its API key'),
+  'a wrong model name': await refused(pipelineWith({ ...agent, model: 'mcok' }, 80), 'Check its model name'),
   'a config of 1 GB': await refused(['run', file('large.yaml', '', GIGABYTE)], 'over the limit'),
   'a config 400,000 deep': await refused(
     ['run', file('deep.yaml', `seed: ${'['.repeat(400_000)}${']'.repeat(400_000)}`)],

@@ -9,6 +9,7 @@ interface Field {
 }
 
 export interface ChatRequest {
+  model: string;
   seed: number;
   messages: unknown;
   response_format: { json_schema: { schema: Field } };

@@ -5,6 +5,9 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ChatRequest, completionFor, keyOf } from './answers.js';
 
+const MODEL = 'mock';
+export const WRONG_KEY = 'wrong';
+
 export type Mischief = (response: ServerResponse, body: string) => void;
 
 /** A paid API that remembers each answer that it gave, and misbehaves on request. */
@@ -13,12 +16,14 @@ export class PaidEndpoint implements Disposable {
   /** One is taken for each call, in place of its answer. */
   readonly mischief: Mischief[] = [];
   readonly #server = createServer(async (request, response) => {
+    response.setHeader('content-type', 'application/json');
+    if (request.headers.authorization === `Bearer ${WRONG_KEY}`) return void response.writeHead(401).end('{}');
+    if (request.method === 'GET') return void response.end(JSON.stringify({ data: [{ id: MODEL }] }));
     const asked = (await json(request).catch(() => undefined)) as ChatRequest | undefined;
-    if (!asked) return void response.writeHead(404).end();
+    if (asked?.model !== MODEL) return void response.writeHead(404).end('{}');
     await sleep(this.latencyMs);
     if (request.socket.destroyed) return;
     const [body, trick] = [completionFor(asked), this.mischief.shift()];
-    response.setHeader('content-type', 'application/json');
     if (trick) return trick(response, body);
     this.answers.push({ key: keyOf(asked), at: Date.now(), caller: request.socket.remoteAddress });
     response.end(body);
@@ -30,7 +35,7 @@ export class PaidEndpoint implements Disposable {
   async listen(host: string): Promise<object> {
     await once(this.#server.listen(0, host), 'listening');
     const { port } = this.#server.address() as AddressInfo;
-    return { type: 'compatible', model: 'mock', base_url: `http://${host}:${port}/v1` };
+    return { type: 'compatible', model: MODEL, base_url: `http://${host}:${port}/v1` };
   }
 
   [Symbol.dispose](): void {

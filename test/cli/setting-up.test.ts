@@ -32,7 +32,7 @@ test('init writes a config that runs, and a schema that takes every shipped conf
 });
 
 describe('a wrong key or model name', () => {
-  const provider = () =>
+  const provider = (status) =>
     mockEndpoint(
       (body, { response }) => {
         if (response.req.headers.authorization !== 'Bearer right') return refusal(401, { message: 'Bad key.' });
@@ -40,7 +40,7 @@ describe('a wrong key or model name', () => {
           ? completion('Yes.')
           : refusal(404, { message: 'No such model.' });
       },
-      { models: ['judge'], key: 'right' },
+      { models: ['judge'], key: 'right', status },
     );
   const { cli } = servedWorkspace({ KEY: 'right', WRONG_KEY: 'wrong' });
   const configFor = ({ agent }, model, api_key_env = 'KEY') =>
@@ -59,6 +59,15 @@ describe('a wrong key or model name', () => {
     using endpoint = await provider();
     expect(await cli.refusal('run', configFor(endpoint, model, key))).toContain(message);
     expect(endpoint.requests).toHaveLength(calls);
+  });
+
+  test.each([
+    ['public', 200, 'Bad key. Check its API key.'],
+    ['missing', 404, 'Bad key. Check its API key.'],
+    ['down for now', 503, '"no such model" is not a known agent'],
+  ])('is looked for by a call unless the server is down: its list of models is %s', async (_, status, message) => {
+    using endpoint = await provider(status);
+    expect(await cli.refusal('run', configFor(endpoint, 'judge', 'WRONG_KEY'))).toContain(message);
   });
 
   test('is named by the doctor, with all else that is wrong', async () => {

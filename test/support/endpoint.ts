@@ -33,7 +33,8 @@ export async function mockEndpoint(respond = () => undefined, listing = undefine
   const load = { now: 0, peak: 0 };
   const server = createServer(async (request, response) => {
     if (listing && request.url.endsWith('/models')) {
-      response.writeHead(request.headers.authorization === `Bearer ${listing.key}` ? 200 : 401, JSON_TYPE);
+      const byKey = request.headers.authorization === `Bearer ${listing.key}` ? 200 : 401;
+      response.writeHead(listing.status ?? byKey, JSON_TYPE);
       return response.end(JSON.stringify({ data: listing.models.map((id) => ({ id })) }));
     }
     const body = await json(request).catch(() => undefined);
