@@ -157,7 +157,11 @@ test('two people share a table through their own links, past a reload and a kill
 }, 300_000);
 
 test('a table dealt in the browser offers only legal moves, and goes on after makto ui itself is restarted', async () => {
-  using endpoint = await mockEndpoint();
+  // A villager who dies in the first night is asked nothing, so the game could end before its link is seen.
+  let seated = false;
+  using endpoint = await mockEndpoint(async () => {
+    while (!seated) await sleep(100);
+  });
   const workspace = scratch();
   const cli = cliFor(workspace);
   const args = [
@@ -196,6 +200,7 @@ test('a table dealt in the browser offers only legal moves, and goes on after ma
   await page.getByLabel('In the other seats').selectOption('paid');
   await page.getByRole('button', { name: 'Deal' }).click();
   await page.getByRole('link', { name: 'Sit here' }).click();
+  seated = true;
   await eventually(async () => (await page.locator('form').isVisible()) || (await over(page))).toBe(true);
   first.command.kill('SIGINT');
   expect((await first.command).exitCode).toBe(0);
