@@ -1,29 +1,30 @@
 // `npm test` and `npm run lint`: both languages, after installing whatever they need.
-import { mkdtempSync, readFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
+import { globSync } from 'tinyglobby';
 import { packagePath } from '../src/package.js';
 import { temporalExecutable } from '../src/runtime/temporal-server.js';
 import { installChromium } from './chromium.js';
 import { developmentPython, gemPackage, installer } from './development-python.js';
 
-const linting = process.argv[2] === 'lint';
-const [python] = await Promise.all([
-  developmentPython(),
-  ...(linting ? [] : [temporalExecutable(installer), installChromium()]),
-]);
+/** These need no Python, Temporal or browser, so they run while those are installed. */
+const NEEDING_NODE_ALONE = ['test/{agents,evaluation,formats,labels}/*.test.ts', 'test/games/!(gem).test.ts'];
+
+const env: Record<string, string> = { OMP_WAIT_POLICY: 'PASSIVE' };
+const pythonInstalled = developmentPython().then((python) => {
+  env.MAKTO_PYTHON = python;
+  return python;
+});
 
 /** Output that is `heldBack` is printed at the end, so that it does not mingle with another command's. */
 async function passes(command: string, args: string[], folder = '.', { heldBack = false } = {}): Promise<boolean> {
-  const options = {
-    cwd: packagePath(folder),
-    env: { MAKTO_PYTHON: python, OMP_WAIT_POLICY: 'PASSIVE' },
-    preferLocal: true,
-  };
   const output = heldBack ? 'pipe' : 'inherit';
   const { failed, all } = await execa(command, args, {
-    ...options,
+    cwd: packagePath(folder),
+    env,
+    preferLocal: true,
     stdout: output,
     stderr: output,
     all: true,
@@ -35,6 +36,7 @@ async function passes(command: string, args: string[], folder = '.', { heldBack 
 
 /** The build that comes before has checked the types of all TypeScript but the page's. */
 async function lint(): Promise<boolean[]> {
+  const python = await pythonInstalled;
   const sources = ['--config', 'native/pyproject.toml', 'native', 'bench', 'test'];
   return [
     await passes('biome', ['ci', '--error-on-warnings']),
@@ -47,14 +49,38 @@ async function lint(): Promise<boolean[]> {
 }
 
 async function test(): Promise<boolean[]> {
-  await gemPackage();
   const folder = mkdtempSync(join(tmpdir(), 'makto-reports-'));
-  const reports = [join(folder, 'vitest.xml'), join(folder, 'pytest.xml')];
-  const results = await Promise.all([
-    passes('vitest', ['run', '--reporter=default', '--reporter=junit', `--outputFile=${reports[0]}`]),
-    passes(python, ['-m', 'pytest', '-q', `--junitxml=${reports[1]}`], 'native', { heldBack: true }),
+  const vitest = (report: string, args: string[]): Promise<boolean> =>
+    passes('vitest', [
+      'run',
+      '--reporter=default',
+      '--reporter=junit',
+      `--outputFile=${join(folder, report)}`,
+      ...args,
+    ]);
+  const early = globSync(NEEDING_NODE_ALONE, { cwd: packagePath() });
+  const first = vitest('first.xml', ['--maxWorkers=1', ...early]);
+  const ready = Promise.all([
+    first,
+    pythonInstalled.then(gemPackage),
+    temporalExecutable(installer),
+    installChromium(),
   ]);
-  const junit = reports.map((report) => readFileSync(report, 'utf8')).join('');
+  const results = await Promise.all([
+    first,
+    ready.then(() =>
+      vitest(
+        'rest.xml',
+        early.map((file) => `--exclude=${file}`),
+      ),
+    ),
+    pythonInstalled.then((python) =>
+      passes(python, ['-m', 'pytest', '-q', `--junitxml=${join(folder, 'pytest.xml')}`], 'native', { heldBack: true }),
+    ),
+  ]);
+  const junit = readdirSync(folder)
+    .map((report) => readFileSync(join(folder, report), 'utf8'))
+    .join('');
   const count = (tag: string): number => junit.match(new RegExp(`<(${tag})[ />]`, 'g'))?.length ?? 0;
   const [failed, skipped] = [count('failure|error'), count('skipped')];
   if (skipped > 0) console.log(`${skipped} skipped`);
@@ -62,5 +88,5 @@ async function test(): Promise<boolean[]> {
   return results;
 }
 
-const results = await (linting ? lint() : test());
+const results = await (process.argv[2] === 'lint' ? lint() : test());
 process.exitCode = results.every(Boolean) ? 0 : 1;
