@@ -49,11 +49,10 @@ describe('a budget', () => {
   test('that stopped one battle has paid for the same games in any other', async () => {
     using endpoint = await mockEndpoint();
     const config = selfPlay(endpoint.agent);
-    const alone = cliFor(scratch());
-    expect(await alone.refusal('battle', config, '--games', 3, '--seed', 1, '--max-calls', 20)).toMatch(
+    expect(await cli.refusal('battle', config, '--games', 3, '--seed', 1, '--max-calls', 20)).toMatch(
       /makto resume battle-/,
     );
-    await alone.json('battle', config, '--games', 2, '--seed', 1);
+    await cli.json('battle', config, '--games', 2, '--seed', 1);
     expect(new Set(endpoint.requests.map(({ body }) => JSON.stringify(body))).size).toBe(endpoint.requests.length);
   });
 

@@ -86,7 +86,7 @@ describe('a wrong key or model name', () => {
 });
 
 describe('input past a limit is refused under a memory cap of 200 MB', () => {
-  const cli = cliFor(scratch(), { NODE_OPTIONS: '--max-old-space-size=200' });
+  const cli = cliFor(scratch(), { NODE_OPTIONS: '--max-old-space-size=200' }, { ownProcess: true });
   const nested = (levels) => '['.repeat(levels) + ']'.repeat(levels);
   const laughs = [...'abcdefghijkl'].map(
     (name, index, names) => `${name}: &${name} [${Array(9).fill(index ? `*${names[index - 1]}` : 1)}]`,

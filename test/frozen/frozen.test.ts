@@ -20,7 +20,7 @@ const replay = (history, workflowId) =>
 
 describe.each(records)('what %s stored', (name) => {
   const folder = scratch();
-  const cli = cliFor(join(folder, 'workspace'));
+  const cli = cliFor(join(folder, 'workspace'), {}, { ownProcess: true });
   beforeAll(() => execa('tar', ['-xzf', packagePath('test/frozen', name, 'record.tar.gz')], { cwd: folder }));
 
   test('opens whole, in every view', async () => {

@@ -63,7 +63,8 @@ test("single-episode training on two tasks is validated with several episodes, u
 
 test('the game that makto init writes passes its test and trains, and a broken one is refused by name', async () => {
   const [workspace, folder] = [scratch(), join(scratch(), 'nim')];
-  const cli = cliFor(workspace);
+  // A process loads a game's file once.
+  const cli = cliFor(workspace, {}, { ownProcess: true });
   await cli.json('init', '--game', 'nim', '--out', folder);
   // What npm install does with its file: dependency.
   mkdirSync(join(folder, 'node_modules'));

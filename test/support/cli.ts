@@ -3,7 +3,7 @@ import { expect, vi } from 'vitest';
 import { packagePath } from '../../src/package.js';
 import { Workspace } from '../../src/store/workspace.js';
 
-/** One command at a time in this process, which spares it a second of loading. */
+/** One command at a time in this process, which spares it two seconds of loading. */
 async function carryOutHere(args, env) {
   const { main } = await import('../../src/cli/main.js');
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
@@ -18,12 +18,12 @@ async function carryOutHere(args, env) {
   return { exitCode, stdout, stderr };
 }
 
-/** The command line, on one workspace. `start` always makes a process of the built one, and so do the others unless told. */
-export function cliFor(workspace, env = {}, { inProcess = false } = {}) {
+/** The command line, on one workspace. `start` makes a process of the built one; the others do so only if told. */
+export function cliFor(workspace, env = {}, { ownProcess = false } = {}) {
   const argsOf = (args) => [...args.map(String), '--workspace', workspace];
   const start = (...args) =>
     execa(process.execPath, [packagePath('bin/makto.js'), ...argsOf(args)], { env, reject: false });
-  const carryOut = inProcess ? (...args) => carryOutHere(argsOf(args), env) : start;
+  const carryOut = ownProcess ? start : (...args) => carryOutHere(argsOf(args), env);
   const json = async (...args) => {
     const { exitCode, stdout, stderr } = await carryOut(...args, '--json');
     expect(exitCode, stderr).toBe(0);

@@ -9,7 +9,7 @@ import { scratch } from './workspace.js';
 /** A workspace with a long-lived worker for the tests of one file, and Temporal's own command line on its server. */
 export function servedWorkspace(env = {}) {
   const workspace = scratch();
-  const cli = cliFor(workspace, env, { inProcess: true });
+  const cli = cliFor(workspace, env);
   let port;
   let worker;
   beforeAll(async () => {

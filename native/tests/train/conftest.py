@@ -1,9 +1,9 @@
-import json
+from functools import partial
 
 import pytest
 import torch
 
-from .support import byte_tokenizer, game_records, tiny_model, write_records
+from .support import byte_tokenizer, tiny_model, write_job_in
 
 
 @pytest.fixture(scope="session")
@@ -16,24 +16,7 @@ def model_folder(tmp_path_factory):
 
 @pytest.fixture
 def write_job(tmp_path, model_folder):
-    """Writes a job and its rows into a folder of their own, and returns the job file."""
-
-    def write(name="job", objective="kto", train=None, held_out=None, model=model_folder, **settings):
-        folder = tmp_path / name
-        folder.mkdir(exist_ok=True)
-        job = {
-            "objective": objective,
-            "model": str(model),
-            "train": str(write_records(folder / "train.arrow", game_records() if train is None else train)),
-            "held_out": held_out and str(write_records(folder / "held-out.arrow", held_out)),
-            "output": str(folder / "output"),
-            "work_dir": str(folder / "work"),
-            "settings": {"device": "cpu", "batch_size": 8, "learning_rate": 3e-3} | settings,
-        }
-        (folder / "job.json").write_text(json.dumps(job))
-        return folder / "job.json"
-
-    return write
+    return partial(write_job_in, tmp_path, model=model_folder)
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ from makto_native.train.run import run
 from makto_native.train.tree import Sequence
 
 CPU = Cluster(torch.device("cpu"))
-TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2, "-m", "makto_native.train")
+TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2, "-m")
 VOCABULARY = 264
 CHATML = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
@@ -152,6 +152,23 @@ def write_records(path, records, schema=SCHEMA):
     with pa.ipc.new_file(path, schema) as writer:
         writer.write_table(pa.Table.from_pylist(records, schema), max_chunksize=7)
     return path
+
+
+def write_job_in(parent, name="job", objective="kto", train=None, held_out=None, *, model, **settings):
+    """Writes a job and its rows into a folder of their own, and returns the job file."""
+    folder = parent / name
+    folder.mkdir(exist_ok=True)
+    job = {
+        "objective": objective,
+        "model": str(model),
+        "train": str(write_records(folder / "train.arrow", game_records() if train is None else train)),
+        "held_out": held_out and str(write_records(folder / "held-out.arrow", held_out)),
+        "output": str(folder / "output"),
+        "work_dir": str(folder / "work"),
+        "settings": {"device": "cpu", "batch_size": 8, "learning_rate": 3e-3} | settings,
+    }
+    (folder / "job.json").write_text(json.dumps(job))
+    return folder / "job.json"
 
 
 def token_scores(model, sequence, temperature=1):

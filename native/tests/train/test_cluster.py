@@ -16,6 +16,7 @@ from .support import (
     start,
     tiny_model,
     weights_of,
+    write_job_in,
 )
 
 # The last step of each epoch holds one row, which leaves a process idle.
@@ -26,28 +27,39 @@ SETTINGS = {
     "sft_weight": 0.1,
 }
 ONE_ROW_A_PACK = {"memory_gib": 1e-6}  # The processes then need different numbers of passes.
+CASES = {
+    "data parallel": ("llama", {"sharding": "none"}),
+    "fsdp in small packs": ("llama", {"sharding": "fsdp", **ONE_ROW_A_PACK}),
+    "fsdp with lora": ("qwen3", {"sharding": "fsdp", "lora": {"rank": 4}}),
+    "fsdp without sharing": ("gemma2", {"sharding": "fsdp"}),
+}
 
 
-@pytest.mark.parametrize(
-    ("architecture", "settings"),
-    [
-        ("llama", {"sharding": "none"}),
-        ("llama", {"sharding": "fsdp", **ONE_ROW_A_PACK}),
-        ("qwen3", {"sharding": "fsdp", "lora": {"rank": 4}}),
-        ("gemma2", {"sharding": "fsdp"}),
-    ],
-    ids=["data parallel", "fsdp in small packs", "fsdp with lora", "fsdp without sharing"],
-)
-def test_two_processes_give_the_result_of_one(write_job, tmp_path, architecture, settings):
-    model = tmp_path / "model"
+def write_pair(folder, architecture, settings):
+    model = folder / "model"
     tiny_model(architecture, tie_word_embeddings=True).save_pretrained(model)
     byte_tokenizer().save_pretrained(model)
-    one = write_job("one", model=model, lora=settings.get("lora"), **SETTINGS)
-    two = write_job("two", model=model, checkpoint_every_s=0, **SETTINGS | settings)
-    with start(*TORCHRUN, two) as process:
-        run_here(one)
-        events = [json.loads(line) for line in process.stdout]
+    return (
+        write_job_in(folder, "one", model=model, lora=settings.get("lora"), **SETTINGS),
+        write_job_in(folder, "two", model=model, checkpoint_every_s=0, **SETTINGS | settings),
+    )
+
+
+@pytest.fixture(scope="module")
+def pairs(tmp_path_factory):
+    """Each case's two jobs. The second ones have run, all in one torchrun, which is slow to start."""
+    pairs = {name: write_pair(tmp_path_factory.mktemp("pair"), *case) for name, case in CASES.items()}
+    with start(*TORCHRUN, "tests.train.in_turn", *(two for _, two in pairs.values())) as process:
+        pass
     assert process.returncode == 0
+    return pairs
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_two_processes_give_the_result_of_one(pairs, case):
+    one, two = pairs[case]
+    run_here(one)
+    events = [json.loads(line) for line in two.with_name("events.jsonl").read_text().splitlines()]
     assert [event["done"] for event in events if event.get("task") == "train"] == list(range(1, 9))
     assert report_of(two)["processes"] == 2
     assert any(step["kl"] > 0 for step in metrics_of(one))

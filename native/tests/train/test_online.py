@@ -204,7 +204,7 @@ def test_two_sharded_processes_give_the_result_of_one(online_job, model_folder):
     for update in (1, 2):
         for job in (one, two):
             deliver(job, update, made_up_calls(model_folder, update))
-    with start(*TORCHRUN, two) as process:
+    with start(*TORCHRUN, "makto_native.train", two) as process:
         run_here(one)
     assert (process.returncode, report_of(two)["processes"]) == (0, 2)
     assert metrics_of(two)[1]["kl"] == pytest.approx(metrics_of(one)[1]["kl"], rel=1e-3)
