@@ -1,11 +1,11 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-/** The chaos test is long and mostly waits, so the others should run beside it. */
-class ChaosFirst extends BaseSequencer {
+/** A long file that starts late would end alone, with a core idle. */
+class LongFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const isChaos = ({ moduleId }: TestSpecification): number => Number(moduleId.endsWith('chaos.test.ts'));
-    return (await super.sort(files)).sort((one, other) => isChaos(other) - isChaos(one));
+    const isLong = ({ moduleId }: TestSpecification): number => Number(/test\/(chaos|online\/|cli\/)/.test(moduleId));
+    return (await super.sort(files)).sort((one, other) => isLong(other) - isLong(one));
   }
 }
 
@@ -18,6 +18,6 @@ export default defineConfig({
     isolate: false,
     unstubEnvs: true,
     setupFiles: ['test/support/fresh-modules.ts'],
-    sequence: { sequencer: ChaosFirst },
+    sequence: { sequencer: LongFirst },
   },
 });

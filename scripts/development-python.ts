@@ -4,10 +4,13 @@ import { virtualEnvironment } from '../src/runtime/python.js';
 
 export const installer: Installer = { note: (message) => console.error(message) };
 
+// Compiling every module is half of pip's time, and few are used. Those must be kept once they are compiled.
+delete process.env.PYTHONDONTWRITEBYTECODE;
+
 /** The product's packages, with the linters, pytest and TRL beside them. */
 export const developmentPython = async (): Promise<string> =>
   process.env.MAKTO_PYTHON ||
-  join(await virtualEnvironment(['requirements.txt', 'requirements-dev.txt'], installer), 'python');
+  join(await virtualEnvironment(['requirements.txt', 'requirements-dev.txt'], installer, ['--no-compile']), 'python');
 
 const GEM = 'gem-llm==0.1.0';
 

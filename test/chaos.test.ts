@@ -2,7 +2,10 @@ import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { packagePath } from '../src/package.js';
 
-test('a pipeline under a dozen random faults gives what an undisturbed one does', { timeout: 900_000 }, async () => {
+// It takes minutes, so `.ci/run` asks for it.
+const options = { timeout: 900_000, skip: !process.env.MAKTO_CHAOS };
+
+test('a pipeline under a dozen random faults gives what an undisturbed one does', options, async () => {
   const { stdout, stderr } = await execa(
     process.execPath,
     [packagePath('dist/bench/chaos/index.js'), '12', '1', '30'],

@@ -10,7 +10,11 @@ const nameOf = (requirements: string[]): string =>
   `python-${digest(requirements.map((name) => readFileSync(packagePath('native', name), 'utf8')))}`;
 
 /** The `bin` folder of a cached virtual environment that holds some of `native/`'s requirement files. */
-export async function virtualEnvironment(requirements: string[], installer: Installer): Promise<string> {
+export async function virtualEnvironment(
+  requirements: string[],
+  installer: Installer,
+  pipOptions: string[] = [],
+): Promise<string> {
   const files = requirements.map((name) => packagePath('native', name));
   const folder = await installOnce(
     nameOf(requirements),
@@ -18,7 +22,13 @@ export async function virtualEnvironment(requirements: string[], installer: Inst
     installer,
     async (folder, run) => {
       await run(await systemPython(), ['-m', 'venv', folder]);
-      await run(join(folder, 'bin', 'python'), ['-m', 'pip', 'install', ...files.flatMap((file) => ['-r', file])]);
+      await run(join(folder, 'bin', 'python'), [
+        '-m',
+        'pip',
+        'install',
+        ...pipOptions,
+        ...files.flatMap((file) => ['-r', file]),
+      ]);
     },
   );
   return join(folder, 'bin');
