@@ -1,11 +1,9 @@
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { packagePath } from '../src/package.js';
+import { LONG } from './support/long.js';
 
-// It takes minutes, so `.ci/run` asks for it.
-const options = { timeout: 900_000, skip: !process.env.MAKTO_CHAOS };
-
-test('a pipeline under a dozen random faults gives what an undisturbed one does', options, async () => {
+test('a pipeline under a dozen random faults gives what an undisturbed one does', LONG, async () => {
   const { stdout, stderr } = await execa(
     process.execPath,
     [packagePath('dist/bench/chaos/index.js'), '12', '1', '30'],

@@ -4,6 +4,7 @@ import getPort from 'get-port';
 import { beforeAll, expect, test } from 'vitest';
 import { completion, mockEndpoint } from '../support/endpoint.js';
 import { casesIn, verdict } from '../support/games.js';
+import { LONG } from '../support/long.js';
 import { servedWorkspace } from '../support/worker.js';
 import { jsonLines, writeFile } from '../support/workspace.js';
 
@@ -117,23 +118,27 @@ test('bad input fails a workflow instead of leaving it running', async () => {
   expect(stdout).toContain('input: games: unknown key');
 });
 
-test('verifying 5,000 speeches with long prompts passes only small payloads, a bounded number of calls at a time', async () => {
-  using endpoint = await mockEndpoint((body) =>
-    completion(JSON.stringify({ verdicts: casesIn(body).map((id) => verdict(id)) })),
-  );
-  const config = writeFile('wide.yaml', {
-    game: { board: { werewolf: 5, villager: 8, witch: 1, guard: 1 }, language: 'en' },
-    agents: { judge: endpoint.agent },
-    battle: { games: 190, seating: { self_play: 'sensible' } },
-    verification: { judge: 'judge', batch_size: 8, concurrency: 4 },
-  });
-  const { batch } = await cli.json('battle', config, '--seed', 1);
-  const { run_id, accepted } = await cli.json('verify', '--config', config, '--batch', batch);
-  expect(accepted).toBeGreaterThanOrEqual(5000);
-  expect(JSON.stringify(endpoint.requests).length).toBeGreaterThan(5000 * 4000);
-  expect(endpoint.load.peak).toBeLessThanOrEqual(4);
-  expect((await temporal('show', '--workflow-id', run_id)).stdout.length).toBeLessThan(64_000);
-});
+test(
+  'verifying 5,000 speeches with long prompts passes only small payloads, a bounded number of calls at a time',
+  LONG,
+  async () => {
+    using endpoint = await mockEndpoint((body) =>
+      completion(JSON.stringify({ verdicts: casesIn(body).map((id) => verdict(id)) })),
+    );
+    const config = writeFile('wide.yaml', {
+      game: { board: { werewolf: 5, villager: 8, witch: 1, guard: 1 }, language: 'en' },
+      agents: { judge: endpoint.agent },
+      battle: { games: 190, seating: { self_play: 'sensible' } },
+      verification: { judge: 'judge', batch_size: 8, concurrency: 4 },
+    });
+    const { batch } = await cli.json('battle', config, '--seed', 1);
+    const { run_id, accepted } = await cli.json('verify', '--config', config, '--batch', batch);
+    expect(accepted).toBeGreaterThanOrEqual(5000);
+    expect(JSON.stringify(endpoint.requests).length).toBeGreaterThan(5000 * 4000);
+    expect(endpoint.load.peak).toBeLessThanOrEqual(4);
+    expect((await temporal('show', '--workflow-id', run_id)).stdout.length).toBeLessThan(64_000);
+  },
+);
 
 test('a worker is refused a second time on one workspace', async () =>
   expect(await cli.start('worker', '--port', await getPort())).toMatchObject({

@@ -4,13 +4,14 @@ import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { packagePath } from '../../src/package.js';
 import { cliFor } from '../support/cli.js';
+import { LONG } from '../support/long.js';
 import { distance, runIn, tinyRun, trainFrom, weightsOf } from '../support/online.js';
 import { task } from '../support/puzzles.js';
 import { scratch } from '../support/workspace.js';
 
 const SMALL_VILLAGE = { board: '7p_seer_witch', language: 'en', style: 'terse' };
 
-describe('GRPO works for Werewolf by config alone', () => {
+describe('GRPO works for Werewolf by config alone', LONG, () => {
   const briefly = { updates: 1, group_size: 6, validate_every: null };
   const SAMPLED = 'SELECT DISTINCT side FROM samples JOIN seats USING (game_id, seat) ORDER BY side';
   let run;

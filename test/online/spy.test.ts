@@ -11,6 +11,7 @@ import { cellsOf, startUi, textOf, visit } from '../support/browser.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
 import { eventually } from '../support/eventually.js';
+import { LONG } from '../support/long.js';
 import { distance, runIn, SPY, tinyRun, trainFrom, weightsOf } from '../support/online.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
@@ -114,60 +115,64 @@ describe('against a fixed opponent behind an API', () => {
     return completion(null, { message: { tool_calls: [{ function: { name: tool.name, arguments: answer } }] } });
   };
 
-  test('a run killed in mid-rollout and in mid-update loses no episode, and applies no update twice', async () => {
-    const gate = { limit: Number.POSITIVE_INFINITY, held: 0, outages: 0 };
-    using spies = await mockEndpoint((body, { count }) => {
-      if (gate.outages > 0 && gate.outages--) return refusal(500, { message: 'down' });
-      return count > gate.limit && ++gate.held ? 'handled' : byTool(body);
-    });
-    const settings = withoutWarmStart(
-      { opponent: 'api', updates: 3, iterations: 40, validate_every: null },
-      { agents: { api: { ...spies.agent, answer_format: 'tool' } } },
-    );
-    const unbroken = await trainFrom(base, settings);
-    const calls = spies.requests.splice(0).length;
-
-    const workspace = scratch();
-    const cli = cliFor(workspace);
-    const killWhen = async (command, moment) => {
-      await expect.poll(moment, { timeout: 120_000, interval: 5 }).toBe(true);
-      await execa('kill', ['-9', ...(await processesMentioning(workspace)).map(String)], { reject: false });
-      await command;
-    };
-    Object.assign(gate, { limit: 50, outages: 5 });
-    const quiet = () => gate.held > 0 && Date.now() - spies.requests.at(-1).at > 2000;
-    await killWhen(cli.start('run', writeFile('run.yaml', settings)), quiet);
-    await eventually(async () => (await cli.start('monitor')).stdout).toContain(
-      'The run is interrupted, so nothing is trained',
-    );
-    gate.limit = Number.POSITIVE_INFINITY;
-    const has = (...path) =>
-      readdirSync(join(workspace, 'training')).some((id) =>
-        existsSync(join(workspace, 'training', id, 'civilians', ...path)),
+  test(
+    'a run killed in mid-rollout and in mid-update loses no episode, and applies no update twice',
+    LONG,
+    async () => {
+      const gate = { limit: Number.POSITIVE_INFINITY, held: 0, outages: 0 };
+      using spies = await mockEndpoint((body, { count }) => {
+        if (gate.outages > 0 && gate.outages--) return refusal(500, { message: 'down' });
+        return count > gate.limit && ++gate.held ? 'handled' : byTool(body);
+      });
+      const settings = withoutWarmStart(
+        { opponent: 'api', updates: 3, iterations: 40, validate_every: null },
+        { agents: { api: { ...spies.agent, answer_format: 'tool' } } },
       );
-    // The third update's episodes are in, so no call is in flight, and the trainer is at work on an earlier one.
-    await killWhen(cli.start('resume'), () => has('inbox', '3.arrow'));
-    expect([has('weights', '1'), has('weights', '3')]).toEqual([true, false]);
-    const [{ grpo_model }] = await cli.json('resume');
+      const unbroken = await trainFrom(base, settings);
+      const calls = spies.requests.splice(0).length;
 
-    expect(await cli.sql(EPISODES)).toEqual(await unbroken.workspace.query(EPISODES));
-    expect(await cli.sql('SELECT update, weights, count(*) AS n FROM episodes GROUP BY ALL ORDER BY ALL')).toEqual(
-      [0, 0, 1].map((weights, index) => ({ update: index + 1, weights, n: 12 })),
-    );
-    const [{ evaluating }] = await cli.sql(
-      "SELECT count(*) AS evaluating FROM turns JOIN seats USING (game_id, seat) JOIN games USING (game_id) WHERE agent = 'api' AND source = 'evaluation'",
-    );
-    expect(spies.requests).toHaveLength(calls + evaluating + gate.held + 5);
-    const [resumed, whole] = [workspace, unbroken.workspace.root].map((root) => weightsOf(root, grpo_model));
-    expect(distance(resumed, whole)).toBeLessThan(
-      0.01 * distance(weightsOf(adversarial.workspace, adversarial.result.sft_model), whole),
-    );
-    expect(await cli.sql('SELECT DISTINCT role FROM samples JOIN seats USING (game_id, seat)')).toEqual([
-      { role: 'civilian' },
-    ]);
-    expect(await cli.sql('FROM turns WHERE fallback')).toEqual([]);
-    expect(readdirSync(join(workspace, 'training'))).toEqual([]);
-  });
+      const workspace = scratch();
+      const cli = cliFor(workspace);
+      const killWhen = async (command, moment) => {
+        await expect.poll(moment, { timeout: 120_000, interval: 5 }).toBe(true);
+        await execa('kill', ['-9', ...(await processesMentioning(workspace)).map(String)], { reject: false });
+        await command;
+      };
+      Object.assign(gate, { limit: 50, outages: 5 });
+      const quiet = () => gate.held > 0 && Date.now() - spies.requests.at(-1).at > 2000;
+      await killWhen(cli.start('run', writeFile('run.yaml', settings)), quiet);
+      await eventually(async () => (await cli.start('monitor')).stdout).toContain(
+        'The run is interrupted, so nothing is trained',
+      );
+      gate.limit = Number.POSITIVE_INFINITY;
+      const has = (...path) =>
+        readdirSync(join(workspace, 'training')).some((id) =>
+          existsSync(join(workspace, 'training', id, 'civilians', ...path)),
+        );
+      // The third update's episodes are in, so no call is in flight, and the trainer is at work on an earlier one.
+      await killWhen(cli.start('resume'), () => has('inbox', '3.arrow'));
+      expect([has('weights', '1'), has('weights', '3')]).toEqual([true, false]);
+      const [{ grpo_model }] = await cli.json('resume');
+
+      expect(await cli.sql(EPISODES)).toEqual(await unbroken.workspace.query(EPISODES));
+      expect(await cli.sql('SELECT update, weights, count(*) AS n FROM episodes GROUP BY ALL ORDER BY ALL')).toEqual(
+        [0, 0, 1].map((weights, index) => ({ update: index + 1, weights, n: 12 })),
+      );
+      const [{ evaluating }] = await cli.sql(
+        "SELECT count(*) AS evaluating FROM turns JOIN seats USING (game_id, seat) JOIN games USING (game_id) WHERE agent = 'api' AND source = 'evaluation'",
+      );
+      expect(spies.requests).toHaveLength(calls + evaluating + gate.held + 5);
+      const [resumed, whole] = [workspace, unbroken.workspace.root].map((root) => weightsOf(root, grpo_model));
+      expect(distance(resumed, whole)).toBeLessThan(
+        0.01 * distance(weightsOf(adversarial.workspace, adversarial.result.sft_model), whole),
+      );
+      expect(await cli.sql('SELECT DISTINCT role FROM samples JOIN seats USING (game_id, seat)')).toEqual([
+        { role: 'civilian' },
+      ]);
+      expect(await cli.sql('FROM turns WHERE fallback')).toEqual([]);
+      expect(readdirSync(join(workspace, 'training'))).toEqual([]);
+    },
+  );
 });
 
 test('one vLLM server stays up and is handed each adapter, and unusable answers are diagnosed', async () => {
@@ -197,7 +202,7 @@ test('one vLLM server stays up and is handed each adapter, and unusable answers 
   expect(logged()).toContain("100.0% of the model's turns had no usable answer");
 });
 
-test('KTO learns Who is the Spy from outcomes', async () => {
+test('KTO learns Who is the Spy from outcomes', LONG, async () => {
   const { cli, result } = await runIn({
     ...tinyRun(SPY, null, { demonstrations: null, sft: {}, use: { sft_model: base } }),
     battle: { games: 12 },
