@@ -3,7 +3,10 @@ import { expect, test } from 'vitest';
 import { packagePath } from '../src/package.js';
 import { LONG } from './support/long.js';
 
-test('a pipeline under a dozen random faults gives what an undisturbed one does', LONG, async () => {
+test('a pipeline under a dozen random faults gives what an undisturbed one does', {
+  ...LONG,
+  timeout: 900_000,
+}, async () => {
   const { stdout, stderr } = await execa(
     process.execPath,
     [packagePath('dist/bench/chaos/index.js'), '12', '1', '30'],

@@ -166,7 +166,7 @@ test.each([
     }
     return step.result === 'won';
   };
-  expect(simulate(1500, clears)).toEqual(near(share, 0.03));
+  expect(simulate(4000, clears)).toEqual(near(share, 0.02));
 });
 
 test('Maze: about 17 open cells, a goal 7 or 8 steps away, and about 0.001 at random', () => {

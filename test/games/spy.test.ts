@@ -234,9 +234,9 @@ test.each([
   [9, 2, 0.556],
   [[6, 7, 8, 9], null, 0.668],
 ])('with random votes, %j players and %j spies, civilians win %d', async (players, spies, rate) => {
-  const { civilians } = await rewardsByChance(loadConfig({ game: { name: 'spy', players, spies } }), 1000);
+  const { civilians } = await rewardsByChance(loadConfig({ game: { name: 'spy', players, spies } }), 2000);
   // Three standard errors.
-  expect(Math.abs(civilians - rate)).toBeLessThan(3 * Math.sqrt((rate * (1 - rate)) / 1000));
+  expect(Math.abs(civilians - rate)).toBeLessThan(3 * Math.sqrt((rate * (1 - rate)) / 2000));
 });
 
 test('sensible civilians beat flawed spies more often than flawed ones do', () => {
