@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { readRuns } from '../../src/runs/history.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
-import { completion, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
+import { completion, gatedEndpoint, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
 import { eventually } from '../support/eventually.js';
 import { GAME } from '../support/games.js';
 import { servedWorkspace } from '../support/worker.js';
@@ -14,15 +14,6 @@ import { scratch, writeFile } from '../support/workspace.js';
 const { cli, temporal, workspace: served } = servedWorkspace();
 const selfPlay = (agent, games = 1) =>
   writeFile('battle.yaml', { game: GAME, agents: { paid: agent }, battle: { games, seating: { self_play: 'paid' } } });
-
-/** An endpoint that keeps its calls waiting until it is opened. */
-async function gatedEndpoint() {
-  let open;
-  const opened = new Promise((resolve) => {
-    open = resolve;
-  });
-  return { ...(await mockEndpoint(() => opened)), open };
-}
 
 describe('a budget', () => {
   test('in tokens covers retries, is never exceeded, and can be raised', async () => {

@@ -60,3 +60,12 @@ export async function mockEndpoint(respond = () => undefined, listing = undefine
     },
   };
 }
+
+/** An endpoint that keeps its calls waiting until it is opened. */
+export async function gatedEndpoint() {
+  let open;
+  const opened = new Promise((resolve) => {
+    open = resolve;
+  });
+  return { ...(await mockEndpoint(() => opened)), open };
+}

@@ -4,7 +4,7 @@ import getPort from 'get-port';
 import { expect, test } from 'vitest';
 import { startUi, textOf, visit } from '../support/browser.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
-import { mockEndpoint } from '../support/endpoint.js';
+import { gatedEndpoint, mockEndpoint } from '../support/endpoint.js';
 import { eventually } from '../support/eventually.js';
 import { GAME } from '../support/games.js';
 import { scratch, writeFile } from '../support/workspace.js';
@@ -158,10 +158,7 @@ test('two people share a table through their own links, past a reload and a kill
 
 test('a table dealt in the browser offers only legal moves, and goes on after makto ui itself is restarted', async () => {
   // A villager who dies in the first night is asked nothing, so the game could end before its link is seen.
-  let seated = false;
-  using endpoint = await mockEndpoint(async () => {
-    while (!seated) await sleep(100);
-  });
+  using endpoint = await gatedEndpoint();
   const workspace = scratch();
   const cli = cliFor(workspace);
   const args = [
@@ -200,7 +197,7 @@ test('a table dealt in the browser offers only legal moves, and goes on after ma
   await page.getByLabel('In the other seats').selectOption('paid');
   await page.getByRole('button', { name: 'Deal' }).click();
   await page.getByRole('link', { name: 'Sit here' }).click();
-  seated = true;
+  endpoint.open();
   await eventually(async () => (await page.locator('form').isVisible()) || (await over(page))).toBe(true);
   first.command.kill('SIGINT');
   expect((await first.command).exitCode).toBe(0);
