@@ -1,5 +1,5 @@
 // `npm test` and `npm run lint`: both languages, after installing whatever they need.
-import { mkdtempSync, readdirSync, readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -78,7 +78,7 @@ async function test(): Promise<boolean[]> {
       passes(python, ['-m', 'pytest', '-q', `--junitxml=${join(folder, 'pytest.xml')}`], 'native', { heldBack: true }),
     ),
   ]);
-  const junit = readdirSync(folder)
+  const junit = ['first.xml', 'rest.xml', 'pytest.xml']
     .map((report) => readFileSync(join(folder, report), 'utf8'))
     .join('');
   const count = (tag: string): number => junit.match(new RegExp(`<(${tag})[ />]`, 'g'))?.length ?? 0;
