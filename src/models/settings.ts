@@ -28,6 +28,7 @@ const training = {
   games_per_batch: count.default(4),
   max_held_out_rows: count.nullable().default(null),
   device: z.enum(['auto', 'cpu', 'cuda']).default('auto'),
+  precision: z.enum(['auto', 'bf16', 'fp32']).default('auto'),
   sharding: z.enum(['none', 'fsdp']).default('none'),
   memory_gib: z.number().gt(0).nullable().default(null),
   checkpoint_every_s: z.number().min(0).default(600),
@@ -122,7 +123,7 @@ export const grpoSettings = z.strictObject({
   beta: z.number().min(0).default(0),
   minibatches: count.default(1),
   iterations: count.default(1),
-  ...pick(training, [...optimiser, 'device', 'sharding', 'memory_gib', ...LAUNCH]),
+  ...pick(training, [...optimiser, 'device', 'precision', 'sharding', 'memory_gib', ...LAUNCH]),
   schedule: training.schedule.unwrap().default('constant'),
   warmup_ratio: training.warmup_ratio.unwrap().default(0),
 });

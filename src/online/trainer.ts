@@ -25,6 +25,7 @@ const OPTIMISER = [
   'max_grad_norm',
   'lora',
   'device',
+  'precision',
   'sharding',
   'memory_gib',
 ] as const;

@@ -1,5 +1,7 @@
 """From chat messages to the token ids that a server would feed the model, and those it should sample."""
 
+from typing import Any
+
 import numpy as np
 from transformers import PreTrainedTokenizerBase
 
@@ -19,14 +21,16 @@ class ChatEncoder:
     turns, such as Qwen3's empty thinking block, which the model is never asked to write.
     """
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, template_kwargs: dict[str, Any] | None = None
+    ) -> None:
         name = tokenizer.name_or_path
         if not tokenizer.chat_template:
             raise TrainingError(
                 f"{name} has no chat template. Use its instruction-tuned variant, or save a copy with a "
                 "chat_template.jinja beside its tokenizer."
             )
-        self._tokenizer = tokenizer
+        self._tokenizer, self._template_kwargs = tokenizer, template_kwargs or {}
         self._opening = self._render([_QUESTION], add_generation_prompt=True)
         exchange = self._render([_QUESTION, {"role": "assistant", "content": _MARKER}])
         before, marker, after = exchange.partition(_MARKER)
@@ -42,6 +46,7 @@ class ChatEncoder:
             add_generation_prompt=True,
             return_dict=False,
             tokenizer_kwargs={"return_attention_mask": False, "verbose": False},
+            **self._template_kwargs,
         )
         return [np.array(ids, dtype=np.int32) for ids in encoded]
 
@@ -74,7 +79,10 @@ class ChatEncoder:
     def _render(self, conversation: Conversation, add_generation_prompt: bool = False) -> str:
         return str(
             self._tokenizer.apply_chat_template(
-                conversation, add_generation_prompt=add_generation_prompt, tokenize=False
+                conversation,
+                add_generation_prompt=add_generation_prompt,
+                tokenize=False,
+                **self._template_kwargs,
             )
         )
 

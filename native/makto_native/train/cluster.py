@@ -13,9 +13,11 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
 
+from ..precision import cpu_dtype
 from .events import TrainingError
 from .job import Settings
 
+_PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32}
 _BUCKET_ELEMENTS = 2**26
 _PATIENCE = timedelta(hours=1)  # One process may finish its share of a reference pass long before another.
 
@@ -132,13 +134,13 @@ def _claim_gpu() -> torch.device:
 
 
 @contextmanager
-def join_cluster(settings: Settings) -> Iterator[Cluster]:
-    """Joins the processes that torchrun started, if it did."""
+def join_cluster(settings: Settings, hidden_size: int = 0) -> Iterator[Cluster]:
+    """Joins the processes that torchrun started, if it did. The model's width decides a CPU's precision."""
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise TrainingError('device is "cuda", but PyTorch finds no GPU. Check the driver, or use "cpu".')
-    device, dtype = torch.device("cpu"), torch.float32
-    if settings.device != "cpu" and torch.cuda.is_available():
-        device, dtype = _claim_gpu(), torch.bfloat16
+    on_gpu = settings.device != "cpu" and torch.cuda.is_available()
+    device = _claim_gpu() if on_gpu else torch.device("cpu")
+    dtype = _PRECISIONS.get(settings.precision) or (torch.bfloat16 if on_gpu else cpu_dtype(hidden_size))
     if not dist.is_torchelastic_launched():
         yield Cluster(device, dtype)
         return

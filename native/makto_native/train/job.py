@@ -37,6 +37,7 @@ NOT_NEGATIVE = _number("a number, 0 or more", lambda value: value >= 0)
 SHARE = _number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 NAME = Rule("a name or a path", lambda value: isinstance(value, str) and value != "")
 PATH = Rule("a path", NAME.accepts, Path)
+OBJECT = Rule("an object", lambda value: isinstance(value, dict))
 
 
 def _key(rule: Rule | type, default: object = MISSING) -> Any:
@@ -69,6 +70,7 @@ class Settings:
     max_held_out_rows: int | None = _key(_whole(1), None)
     lora: Lora | None = _key(Lora, None)
     device: str = _key(_one_of("auto", "cpu", "cuda"), "auto")
+    precision: str = _key(_one_of("auto", "bf16", "fp32"), "auto")
     sharding: str = _key(_one_of("none", "fsdp"), "none")
     memory_gib: float | None = _key(POSITIVE, None)
     checkpoint_every_s: float = _key(NOT_NEGATIVE, 600)
@@ -102,6 +104,7 @@ class Job:
     output: Path = _key(PATH)
     work_dir: Path = _key(PATH)
     held_out: Path | None = _key(PATH, None)
+    chat_template_kwargs: dict[str, Any] | None = _key(OBJECT, None)
     settings: Settings = _key(Settings, Settings())
     online: Online | None = _key(Online, None)
 

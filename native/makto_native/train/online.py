@@ -34,7 +34,7 @@ def run_online(job: Job, cluster: Cluster, events: Events) -> None:
         learner.model,
         learner.adapted,
         learner.tokenizer,
-        ChatEncoder(learner.tokenizer).end_of_turn,
+        ChatEncoder(learner.tokenizer, job.chat_template_kwargs).end_of_turn,
         cluster,
         job.output,
     )

@@ -24,7 +24,7 @@ from .trainer import Trainer
 
 def run(job: Job, events: Events) -> None:
     transformers.logging.disable_progress_bar()
-    with join_cluster(job.settings) as cluster:
+    with join_cluster(job.settings, load_config(job.model).get_text_config().hidden_size) as cluster:
         (run_online if job.online else _run)(job, cluster, events)
 
 
@@ -33,7 +33,7 @@ def _run(job: Job, cluster: Cluster, events: Events) -> None:
     kind = OBJECTIVES[job.objective]
     settings = _limit_length(job)
     tokenizer = load_tokenizer(job.model)
-    encoder = ChatEncoder(tokenizer)
+    encoder = ChatEncoder(tokenizer, job.chat_template_kwargs)
 
     def read(path: Path) -> Dataset:
         return read_dataset(path, encoder, settings.max_length or sys.maxsize, kind.needs_labels)

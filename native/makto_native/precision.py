@@ -1,0 +1,13 @@
+"""Choosing the precision to compute in on a CPU. The trainer and the server choose alike."""
+
+import torch
+
+# Smaller matrices gain nothing from bf16, since converting them costs as much as multiplying them.
+_NARROWEST_FOR_BF16 = 256
+
+
+def cpu_dtype(hidden_size: int) -> torch.dtype:
+    """bf16 where the processor multiplies it natively. Emulated, it is slower than fp32."""
+    capabilities = torch.cpu.get_capabilities()
+    native = any(capabilities.get(name) for name in ("amx_bf16", "avx512_bf16"))
+    return torch.bfloat16 if native and hidden_size >= _NARROWEST_FOR_BF16 else torch.float32
