@@ -71,7 +71,7 @@ export async function takeTurn(
     }
     if (reply.usage) {
       usages.push(reply.usage);
-      allowance.spend(reply.usage);
+      allowance.spend(decision.seat, messages, reply.usage);
     }
     const answer = reply.status === 'answered' ? reply : undefined;
 
