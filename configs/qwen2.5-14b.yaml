@@ -1,5 +1,5 @@
 # The MaKTO paper's training settings for Qwen2.5-14B-Instruct, with a smaller pool: full fine-tuning, for which it used
-# 8 A100s, and vLLM. On one 80 GB card, add `lora: {rank: 16}` to sft and kto, and raise their learning rates.
+# 8 A100s, and vLLM. On one 80 GB card, add `lora: {rank: 16}` to sft and kto, and remove their learning rates.
 #   OPENAI_API_KEY=… makto run qwen2.5-14b --records PATH/TO/EXPERT/RECORDS --max-cost 500
 seed: 1
 

@@ -22,6 +22,7 @@ demonstrations: { agent: flawed, games: 200 }
 sft:
   # The sizes of a new model, or a name such as Qwen/Qwen2.5-7B-Instruct.
   base: { layers: 2, width: 64, heads: 4, feed_forward: 128, vocabulary: 600 }
+  # For a tiny model. Remove it for a pretrained one, whose default depends on lora.
   learning_rate: 4.0e-3
   # lora: { rank: 16 }
 
@@ -39,6 +40,7 @@ verification:
   # judge: gpt
 
 kto:
+  # Remove this too for a pretrained model.
   learning_rate: 3.0e-4
 
 # Deals that the new model and its parent each play from both sides. More give a narrower interval.

@@ -10,11 +10,26 @@ const gpus = z
   .refine((list) => new Set(list).size === list.length, 'a GPU is named twice')
   .nullable();
 
+/** TRL's defaults, and for LoRA the tenfold that it advises. A test holds the trainer's own table to this one. */
+const LEARNING_RATES = {
+  sft: { full: 2e-5, lora: 2e-4 },
+  kto: { full: 1e-6, lora: 1e-5 },
+  grpo: { full: 1e-6, lora: 1e-5 },
+};
+
+/** The rate is settled as a config is loaded, so a run, a model's id and its manifest all hold the number. */
+const withLearningRate =
+  (objective: keyof typeof LEARNING_RATES) =>
+  <Settings extends { learning_rate?: number; lora: object | null }>(settings: Settings) => ({
+    ...settings,
+    learning_rate: settings.learning_rate ?? LEARNING_RATES[objective][settings.lora ? 'lora' : 'full'],
+  });
+
 const training = {
   epochs: z.number().gt(0).default(1),
   max_steps: count.nullable().default(null),
   batch_size: count.default(32),
-  learning_rate: z.number().gt(0).max(1).default(1e-6),
+  learning_rate: z.number().gt(0).max(1).optional(),
   schedule: z.enum(['cosine', 'linear', 'constant']).default('cosine'),
   warmup_ratio: z.number().min(0).max(1).default(0.05),
   warmup_steps: z.int().min(0).nullable().default(null),
@@ -51,19 +66,23 @@ const scratchModel = z
   });
 export type ScratchModel = z.infer<typeof scratchModel>;
 
-export const sftSettings = z.strictObject({
-  base: z.union([z.string().min(1), scratchModel], 'expected a model, or the sizes of a new one').optional(),
-  ...training,
-});
+export const sftSettings = z
+  .strictObject({
+    base: z.union([z.string().min(1), scratchModel], 'expected a model, or the sizes of a new one').optional(),
+    ...training,
+  })
+  .transform(withLearningRate('sft'));
 
 const classWeight = z.number().gt(0).nullable().default(null);
-export const ktoSettings = z.strictObject({
-  ...training,
-  beta: z.number().gt(0).default(0.1),
-  desirable_weight: classWeight,
-  undesirable_weight: classWeight,
-  sft_weight: z.number().min(0).default(0),
-});
+export const ktoSettings = z
+  .strictObject({
+    ...training,
+    beta: z.number().gt(0).default(0.1),
+    desirable_weight: classWeight,
+    undesirable_weight: classWeight,
+    sft_weight: z.number().min(0).default(0),
+  })
+  .transform(withLearningRate('kto'));
 
 const server = {
   engine: z.enum(['auto', 'vllm', 'cpu']),
@@ -99,7 +118,7 @@ const learner = z.strictObject({ gpus: gpus.optional(), serving: serverSettings.
 
 const optimiser = ['learning_rate', 'weight_decay', 'max_grad_norm', 'lora', 'warmup_steps'] as const;
 
-export const grpoSettings = z.strictObject({
+const grpoFields = z.strictObject({
   base: z.string().min(1).nullable().default(null),
   learners: z
     .preprocess(
@@ -127,4 +146,5 @@ export const grpoSettings = z.strictObject({
   schedule: training.schedule.unwrap().default('constant'),
   warmup_ratio: training.warmup_ratio.unwrap().default(0),
 });
+export const grpoSettings = grpoFields.transform(withLearningRate('grpo'));
 export type GrpoSettings = z.infer<typeof grpoSettings>;

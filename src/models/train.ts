@@ -17,7 +17,7 @@ import { resolveModel } from './resolve.js';
 import { LAUNCH, OPERATIONAL, type ScratchModel } from './settings.js';
 
 /** Raised whenever the same rows and settings would train another model. */
-const VERSION = 1;
+const VERSION = 2;
 
 export interface TrainingJob {
   objective: Objective;

@@ -3,13 +3,20 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from .events import TrainingError
 
 T = TypeVar("T")
+
+# TRL's defaults, and for LoRA the tenfold that it advises. A test holds a config's defaults to these.
+LEARNING_RATES = {
+    "sft": {"full": 2e-5, "lora": 2e-4},
+    "kto": {"full": 1e-6, "lora": 1e-5},
+    "grpo": {"full": 1e-6, "lora": 1e-5},
+}
 
 
 class Rule(NamedTuple):
@@ -60,7 +67,7 @@ class Settings:
     max_steps: int | None = _key(_whole(1), None)
     batch_size: int = _key(_whole(1), 32)
     games_per_batch: int = _key(_whole(1), 4)
-    learning_rate: float = _key(POSITIVE, 1e-6)
+    learning_rate: float = _key(POSITIVE, 1e-6)  # read_job puts the objective's own in its place
     schedule: str = _key(_one_of("cosine", "linear", "constant"), "cosine")
     warmup_ratio: float = _key(SHARE, 0.05)
     warmup_steps: int | None = _key(_whole(0), None)
@@ -117,7 +124,10 @@ def read_job(path: Path) -> Job:
     job = _read_section(Job, document, f"{path}: job")
     if (job.objective == "grpo") != (job.online is not None):
         raise TrainingError(f'{path}: job.online goes with the objective "grpo", and only with that.')
-    return job
+    if "learning_rate" in document.get("settings", {}):
+        return job
+    rate = LEARNING_RATES[job.objective]["lora" if job.settings.lora else "full"]
+    return replace(job, settings=replace(job.settings, learning_rate=rate))
 
 
 def _read_section(section: type[T], given: object, where: str) -> T:

@@ -122,6 +122,24 @@ def test_settings_left_out_or_null_take_their_defaults(write_job):
 
 
 @pytest.mark.parametrize(
+    ("objective", "settings", "rate"),
+    [
+        ("sft", None, 2e-5),
+        ("sft", {"lora": {}}, 2e-4),
+        ("kto", {"lora": None}, 1e-6),
+        ("kto", {"lora": {}}, 1e-5),
+        ("sft", {"lora": {}, "learning_rate": 1e-6}, 1e-6),
+    ],
+)
+def test_the_learning_rate_follows_the_objective_and_lora_unless_given(write_job, objective, settings, rate):
+    path = write_job(objective=objective)
+    job = json.loads(path.read_text())
+    del job["settings"]
+    path.write_text(json.dumps(job | ({"settings": settings} if settings else {})))
+    assert read_job(path).settings.learning_rate == rate
+
+
+@pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"batchsize": 4}, r"settings\.batchsize is not a known key.*batch_size"),
