@@ -3,6 +3,7 @@ import type { Metrics } from './metrics.js';
 
 /** One bad update is luck. This many in a row are not. */
 export const UPDATES_JUDGED = 3;
+/** In nats a token, between the server and the very weights that it was given. Rounding to bf16 stays well below. */
 const DISAGREEMENT = 0.1;
 
 interface Symptom {
@@ -11,6 +12,8 @@ interface Symptom {
 }
 
 const above = (metric: string, limit: number) => (metrics: Metrics) => (metrics[metric] ?? 0) > limit;
+
+const disagrees = above('sampling/disagreement', DISAGREEMENT);
 
 function remedyForFlat({ win_rate = 0 }: Metrics): string {
   if (win_rate > 0.95) return 'The model wins nearly always: give it a stronger opponent or harder tasks.';
@@ -41,14 +44,19 @@ const SYMPTOMS: Symptom[] = [
       `${percent(last['completions/clipped_ratio'] ?? null)} of answers are cut off before they end. Raise sampling.max_tokens.`,
   },
   {
-    shows: (metrics) =>
-      metrics.staleness === 0 && above('sampling/sampling_logp_difference/mean', DISAGREEMENT)(metrics),
+    shows: disagrees,
     explain: () =>
-      'With the same weights, the trainer and the server give the sampled tokens different probabilities, so the gradient is off. Take sampling options out of sampling.extra_body and serving.vllm_args.',
+      "With the same weights, the trainer and the server give the sampled tokens different probabilities, so the server is not playing the policy that is trained. Take sampling options out of sampling.extra_body and serving.vllm_args, and look in the server's log for weights that it did not load.",
+  },
+  {
+    // The mean is 1 unless the present policy favours answers that the older one hardly ever gave.
+    shows: (metrics) => (metrics['sampling/importance_sampling_ratio/mean'] ?? 1) < 0.7 && !disagrees(metrics),
+    explain: () =>
+      'The policy has moved far from the weights that played its episodes: lower grpo.learning_rate or staleness.',
   },
   {
     shows: above('clip_ratio/region_mean', 0.5),
-    explain: () => 'Most tokens are clipped and give no gradient: lower grpo.learning_rate, staleness or iterations.',
+    explain: () => 'Most tokens are clipped and give no gradient: lower grpo.learning_rate, minibatches or iterations.',
   },
 ];
 

@@ -110,6 +110,7 @@ const COLUMNS = {
   episode: new Utf8(),
   group: new Utf8(),
   advantage: new Float64(),
+  version: new Int32(),
   prompt_ids: IDS,
   completion_ids: IDS,
   logprobs: new List(new Field('item', new Float32())),
@@ -124,7 +125,8 @@ export async function deliver(workspace: Workspace, session: Session, learner: L
   if (existsSync(file)) return;
   await mkdir(learner.inbox, { recursive: true });
   const calls = workspace.stream<object>(
-    `SELECT game_id AS episode, task_id AS "group", advantage, prompt_ids, completion_ids, logprobs, schema
+    `SELECT game_id AS episode, task_id AS "group", advantage, $weights::INT AS version,
+            prompt_ids, completion_ids, logprobs, schema
      FROM ${TRAINED_CALLS} WHERE trained ORDER BY game_id, turn, attempt`,
     { model: learner.model, update, weights: weightsFor(session, update) },
   );

@@ -13,7 +13,7 @@ import { visibleGpus } from '../runtime/gpus.js';
 import { type Placed, placeLearners } from './placement.js';
 
 /** Raised whenever the same settings would train another model. */
-const VERSION = 1;
+const VERSION = 2;
 
 export interface Learner extends Placed {
   /** The id of the model that it becomes, and its name in every game on the way. */

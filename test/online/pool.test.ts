@@ -59,7 +59,11 @@ test.each([
   [{ trained_episodes: 0 }, 'No episode is trained on'],
   [{ fallback_rate: 0.8 }, 'no usable answer'],
   [{ 'completions/clipped_ratio': 0.9 }, 'Raise sampling.max_tokens'],
-  [{ staleness: 0, 'sampling/sampling_logp_difference/mean': 0.3 }, 'different probabilities'],
+  [
+    { staleness: 1, 'sampling/disagreement': 0.3, 'sampling/importance_sampling_ratio/mean': 0.6 },
+    'different probabilities',
+  ],
+  [{ staleness: 1, 'sampling/disagreement': 0.03, 'sampling/importance_sampling_ratio/mean': 0.6 }, 'has moved far'],
   [{ 'clip_ratio/region_mean': 0.7 }, 'Most tokens are clipped'],
 ])('%j is put in words, until an update is sound again', (metrics, words) => {
   expect(diagnose([metrics, metrics, metrics])).toEqual([expect.stringContaining(words)]);

@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 import torch
 
+from .agreement import WeightVersions
 from .batches import Batch
 from .chat import ChatEncoder
 from .checkpoints import Checkpoints, fingerprint
@@ -16,7 +17,7 @@ from .events import Events, Metrics, require_finite
 from .export import export, write_report
 from .job import Job, Online
 from .models.loading import add_adapter, context_length, load_model, load_tokenizer, make_scorer
-from .objectives.grpo import Grpo
+from .objectives.grpo import Grpo, sampling_metrics
 from .optimiser import learning_rate
 from .publishing import publish
 from .rollouts import Call, RolloutReader
@@ -70,6 +71,7 @@ class Learner:
         self.engine, self._optimiser = set_up(
             self.model, longest, settings, cluster, self._checkpoints, events
         )
+        self._versions = WeightVersions(self._checkpoints.folder / "versions", self.engine)
         self._reference = Engine(reference, cluster, self.engine.budget) if reference else None
         for engine in filter(None, (self.engine, self._reference)):
             engine.scorer.temperature = online.temperature
@@ -100,23 +102,37 @@ class Learner:
             Grpo(part, settings, online, self._cluster) for part in self._minibatches(update, calls)
         ]
         objectives = [objective for objective in objectives if objective.rows]
-        if self._reference:
-            for objective in objectives:
-                objective.token_reference = self._reference.score_tokens(
-                    [row.sequence for row in objective.rows]
-                )
+        for objective in objectives:
+            sequences = [row.sequence for row in objective.rows]
+            if self._reference:
+                objective.token_reference = self._reference.score_tokens(sequences)
+            if objective is not objectives[0]:  # The first is scored by its own step.
+                objective.token_start = self.engine.score_tokens(sequences)
+        disagreement = self._stale_disagreement(calls, update - 1)
         steps = [self._step(objective, rate, update) for objective in objectives * online.iterations]
-        first = steps[0] if steps else {}
+        metrics = {}
+        if steps:
+            metrics = {name: fmean(step[name] for step in steps) for name in steps[0]}
+            metrics |= sampling_metrics(torch.cat([objective.sampler_gaps() for objective in objectives]))
+        if disagreement is None:
+            disagreement = metrics.get("sampling/sampling_logp_difference/mean")
         sampled = [call.logprobs[call.chosen] for call in calls]
         return {
-            **{name: fmean(step[name] for step in steps) for name in first},
-            # Only before the first step does this compare the trainer with the sampler.
-            **{name: value for name, value in first.items() if name.startswith("sampling/")},
+            **metrics,
+            **({} if disagreement is None else {"sampling/disagreement": disagreement}),
             **({"entropy": -float(np.concatenate(sampled).mean())} if sampled else {}),
             "learning_rate": rate,
             "optimiser_steps": len(steps),
             "seconds/training": time.monotonic() - started,
         }
+
+    def _stale_disagreement(self, calls: list[Call], present: int) -> float | None:
+        """None for calls that the present weights played, since the update itself scores those."""
+        self._versions.keep(present)
+        if not calls:
+            return None
+        self._versions.discard_before(calls[0].version)
+        return self._versions.disagreement(calls, present) if calls[0].version < present else None
 
     def _minibatches(self, update: int, calls: list[Call]) -> list[list[Call]]:
         """Each holds whole groups, whose episodes share their opening tokens."""

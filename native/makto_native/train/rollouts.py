@@ -15,7 +15,7 @@ from .tree import Sequence
 if TYPE_CHECKING:
     from ..grammar import Grammars
 
-COLUMNS = ("episode", "group", "advantage", "prompt_ids", "completion_ids", "logprobs", "schema")
+COLUMNS = ("episode", "group", "advantage", "version", "prompt_ids", "completion_ids", "logprobs", "schema")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Call:
     episode: str
     group: str
     advantage: float
+    version: int  # how many updates the weights that played it had had
     logprobs: NDArray[np.float32]  # as the sampler gave them
     chosen: NDArray[np.bool_]  # false for a token that the constraint left no choice about
 
@@ -43,7 +44,7 @@ class RolloutReader:
         known: dict[bytes, bytes] = {}
         calls = []
         for row in range(len(table)):
-            episode, group, advantage, *lists, schema = (column[row] for column in table.columns)
+            episode, group, advantage, version, *lists, schema = (column[row] for column in table.columns)
             prompt, reply, logprobs = (each.values.to_numpy(zero_copy_only=False) for each in lists)
             if len(prompt) == 0 or len(reply) != len(logprobs):
                 raise TrainingError(
@@ -61,6 +62,7 @@ class RolloutReader:
                     episode.as_py(),
                     group.as_py(),
                     advantage.as_py(),
+                    version.as_py(),
                     logprobs,
                     np.array(chosen, dtype=bool),
                 )

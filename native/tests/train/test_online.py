@@ -33,6 +33,7 @@ CALLS = pa.schema(
         "episode": pa.utf8(),
         "group": pa.utf8(),
         "advantage": pa.float64(),
+        "version": pa.int32(),
         "prompt_ids": pa.list_(pa.int32()),
         "completion_ids": pa.list_(pa.int32()),
         "logprobs": pa.list_(pa.float32()),
@@ -68,7 +69,8 @@ def online_job(tmp_path, model_folder):
     return write
 
 
-def deliver(job, update, calls):
+def deliver(job, update, calls, staleness=0):
+    calls = [call | {"version": max(0, update - 1 - staleness)} for call in calls]
     write_records(job.parent / "partial", calls, CALLS).rename(job.parent / "inbox" / f"{update}.arrow")
 
 
@@ -76,8 +78,13 @@ def place_of(episode):
     return {"episode": f"game-{episode}", "group": f"task-{episode // 4}", "advantage": episode % 4 - 1.5}
 
 
-def made_up_calls(model_folder, seed):
-    random, model = np.random.default_rng(seed), AutoModelForCausalLM.from_pretrained(model_folder)
+def made_up_calls(model_folder, seed, adapter=None, dtype=torch.float32, temperature=1):
+    random, model = (
+        np.random.default_rng(seed),
+        AutoModelForCausalLM.from_pretrained(model_folder, dtype=dtype),
+    )
+    if adapter:
+        model = PeftModel.from_pretrained(model, adapter)
     sequences = [
         Sequence([*range(20 + episode // 4), *random.integers(9, size=3)], list(random.integers(9, size=4)))
         for episode in range(8)
@@ -87,7 +94,7 @@ def made_up_calls(model_folder, seed):
         | {
             "prompt_ids": each.prompt,
             "completion_ids": each.reply,
-            "logprobs": token_scores(model, each).tolist(),
+            "logprobs": token_scores(model, each, temperature).tolist(),
         }
         for episode, each in enumerate(sequences)
     ]
@@ -156,6 +163,52 @@ def test_they_would_disagree_if_the_constraint_were_left_out(online_job, model_f
     assert metrics_of(job)[0][DISAGREEMENT] > 1
 
 
+@pytest.mark.parametrize("minibatches", [1, 2])
+def test_rounding_is_not_clipped(online_job, model_folder, minibatches):
+    online = {"temperature": 0.6, "epsilon": 0.002, "minibatches": minibatches}
+    job = online_job(online=online, precision="bf16", learning_rate=1e-12)
+    deliver(job, 1, made_up_calls(model_folder, 0, temperature=0.6))
+    run_here(job)
+    [update] = metrics_of(job)
+    assert update["sampling/sampling_logp_difference/mean"] > online["epsilon"]
+    assert update["clip_ratio/region_mean"] == 0
+
+
+def test_later_minibatches_are_clipped_around_the_start_of_the_update(online_job, model_folder):
+    job = online_job(online={"minibatches": 2}, learning_rate=0.03)
+    deliver(job, 1, made_up_calls(model_folder, 0))
+    run_here(job)
+    [update] = metrics_of(job)
+    assert update[DISAGREEMENT] < 1e-4 < update["clip_ratio/region_mean"]
+
+
+def test_a_server_that_stops_taking_weights_is_told_from_staleness_and_rounding(online_job, model_folder):
+    online = {"updates": 6, "temperature": 0.6}
+    job = online_job(online=online, precision="bf16", lora={"rank": 4}, learning_rate=0.01)
+    with start("-m", "makto_native.train", job) as process:
+        # Updates 5 and 6 should be played by versions 3 and 4.
+        for update, version in enumerate([0, 0, 1, 2, 2, 2], 1):
+            adapter = until_published(job, version, process) if version else None
+            calls = made_up_calls(model_folder, update, adapter, torch.bfloat16, temperature=0.6)
+            deliver(job, update, calls, staleness=1)
+    updates = metrics_of(job)
+    limit = 0.1  # that of src/online/diagnoses.ts
+    assert [each["sampling/sampling_logp_difference/mean"] > limit for each in updates] == [False] + [
+        True
+    ] * 5
+    assert [each["sampling/disagreement"] > limit for each in updates] == [False] * 4 + [True] * 2
+    assert min(each["sampling/disagreement"] for each in updates) > 1e-3
+
+
+def test_checking_stale_calls_leaves_the_weights_as_they_were(online_job, model_folder, one_thread):
+    jobs = [online_job(f"stale-{staleness}", online={"updates": 3}) for staleness in (0, 1)]
+    for staleness, job in enumerate(jobs):
+        for update in (1, 2, 3):
+            deliver(job, update, made_up_calls(model_folder, update), staleness)
+        run_here(job)
+    assert_same_tensors(*map(weights_of, jobs), tolerance=0)
+
+
 def test_a_token_that_the_schema_forbids_is_refused(online_job, model_folder):
     job = online_job()
     deliver(job, 1, [call | {"schema": json.dumps(BALLOT)} for call in made_up_calls(model_folder, 0)])
@@ -184,7 +237,7 @@ def test_a_killed_trainer_applies_each_update_once(online_job, model_folder, one
     broken, unbroken = online_job("broken", online=online), online_job("unbroken", online=online)
     for update in range(1, 7):
         for job in (broken, unbroken):
-            deliver(job, update, made_up_calls(model_folder, update))
+            deliver(job, update, made_up_calls(model_folder, update), staleness=1)
     with start("-m", "makto_native.train", broken) as process:
         until_published(broken, 2, process)
         process.kill()
@@ -203,12 +256,13 @@ def test_two_sharded_processes_give_the_result_of_one(online_job, model_folder):
     one, two = online_job("one", **shared), online_job("two", sharding="fsdp", **shared)
     for update in (1, 2):
         for job in (one, two):
-            deliver(job, update, made_up_calls(model_folder, update))
+            deliver(job, update, made_up_calls(model_folder, update), staleness=1)
     with start(*TORCHRUN, "makto_native.train", two) as process:
         run_here(one)
     assert (process.returncode, report_of(two)["processes"]) == (0, 2)
     assert metrics_of(two)[1]["kl"] == pytest.approx(metrics_of(one)[1]["kl"], rel=1e-3)
     assert metrics_of(one)[1]["kl"] > 0
+    assert metrics_of(two)[1]["sampling/disagreement"] < 1e-4 < metrics_of(two)[1][DISAGREEMENT]
     assert_same_tensors(weights_of(two), weights_of(one))
 
 
