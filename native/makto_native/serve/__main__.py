@@ -13,6 +13,12 @@ def main() -> None:
     parser.add_argument("--served-model-name", required=True)
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument(
+        "--dtype",
+        choices=["auto", "bfloat16", "float32"],
+        default="auto",
+        help="auto is bfloat16 where that is faster",
+    )
     parser.add_argument("--enable-lora", action="store_true", help="load new weights on request")
     arguments = parser.parse_args()
     with importing():

@@ -12,12 +12,12 @@ from transformers import AutoTokenizer
 
 from ..grammar import Grammars, SchemaError, stop_tokens
 from .generation import Generation
-from .model import PackedModel, UnsupportedModelError
+from .model import Model, UnsupportedModelError
 from .protocol import ChatRequest, RequestError
 
 
 class Chat:
-    def __init__(self, folder: str, model: PackedModel) -> None:
+    def __init__(self, folder: str, model: Model) -> None:
         self._context = model.context
         tokenizer: Any = AutoTokenizer.from_pretrained(folder)
         self._tokenizer = tokenizer

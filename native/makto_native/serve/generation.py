@@ -8,7 +8,7 @@ from llguidance import LLMatcher
 from numpy.typing import NDArray
 
 
-@dataclass
+@dataclass(eq=False)
 class Generation:
     prompt: list[int]
     max_tokens: int
@@ -28,8 +28,16 @@ class Generation:
     def __post_init__(self) -> None:
         self._take_forced_tokens()
 
-    def advance(self, logits: NDArray[np.float32]) -> None:
-        token, logprob = self._sample(logits)
+    def allowed(self) -> NDArray[np.int64] | None:
+        """The tokens that may come next, in ascending order. None stands for all."""
+        if self.grammar is None:
+            return None
+        return np.flatnonzero(np.frombuffer(self.grammar.compute_logit_bias(), dtype=np.uint8) != 0)
+
+    def advance(self, logits: NDArray[np.float32], allowed: NDArray[np.int64] | None = None) -> None:
+        """Draws the next token, given the logits of those that are `allowed`."""
+        place, logprob = self._sample(logits)
+        token = place if allowed is None else int(allowed[place])
         self.drawn.append(token)
         self.logprobs.append(logprob)
         if token in self.stop_tokens:
@@ -55,18 +63,19 @@ class Generation:
             self.finish_reason = "length"
 
     def _sample(self, logits: NDArray[np.float32]) -> tuple[int, float]:
-        if self.grammar:
-            allowed = np.flatnonzero(np.frombuffer(self.grammar.compute_logit_bias(), dtype=np.uint8))
-        else:
-            allowed = np.arange(len(logits))
-        scores = logits[allowed].astype(np.float64)
         if self.temperature == 0:
-            return int(allowed[scores.argmax()]), 0.0
-        weights = np.exp((scores - scores.max()) / self.temperature)
+            return int(logits.argmax()), 0.0
+        weights = np.subtract(logits, logits.max(), dtype=np.float64)
+        weights /= self.temperature
+        np.exp(weights, out=weights)
+        kept = None
         if self.top_p < 1:
-            likeliest = np.argsort(-weights)
-            kept = likeliest[: weights[likeliest].cumsum().searchsorted(self.top_p * weights.sum()) + 1]
-            allowed, weights = allowed[kept], weights[kept]
+            # The tokens below this weight cannot add up to what is cut off, so they need no sorting.
+            total = weights.sum()
+            likely = np.flatnonzero(weights >= (1 - self.top_p) * total / len(weights))
+            likely = likely[np.argsort(-weights[likely])]
+            kept = likely[: weights[likely].cumsum().searchsorted(self.top_p * total) + 1]
+            weights = weights[kept]
         cumulative = weights.cumsum()
         place = cumulative.searchsorted(self.random.random() * cumulative[-1], side="right")
-        return int(allowed[place]), float(np.log(weights[place] / cumulative[-1]))
+        return int(place if kept is None else kept[place]), float(np.log(weights[place] / cumulative[-1]))

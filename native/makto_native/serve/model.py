@@ -1,127 +1,146 @@
-"""One forward pass over the new tokens of many sequences, with no padding."""
+"""A checkpoint, and the two ways of running it: many sequences in one pass, or one through its own cache."""
 
-import copy
-import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from safetensors.torch import load_file
-from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface, AutoModelForCausalLM
+from numpy.typing import NDArray
+from transformers import AutoModelForCausalLM
+
+from ..precision import cpu_dtype
+from .attention import IMPLEMENTATION, Batch
+from .attention_plan import Span
+from .layers import Head, RowFilter
+from .prefix_cache import NO_SLOTS, PrefixCache
+from .weights import copy_sharing_weights, install_projections, linear_layers, load_update
+
+Logits = NDArray[np.float32]
+
+_PROBE = list(range(1, 9))
+_PROBE_SPLIT = 5
+_MISFITS = (RuntimeError, TypeError, ValueError, IndexError, KeyError, AttributeError)
 
 
 class UnsupportedModelError(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Segment:
-    """A sequence's next tokens, which follow the `start` tokens whose keys and values `memory` holds."""
+class Model:
+    """In bf16, that is the type of its matrix products, keys and values. All else stays in fp32."""
 
-    tokens: list[int]
-    start: int
-    memory: Tensor  # (layer, key or value, head, position, channel)
-
-
-def _attend(
-    module: nn.Module,
-    query: Tensor,  # (1, head, token, channel), like key and value
-    key: Tensor,
-    value: Tensor,
-    attention_mask: None,
-    *,
-    segments: list[Segment],
-    scaling: float | None = None,
-    sliding_window: int | None = None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    sizes = [len(segment.tokens) for segment in segments]
-    fresh = torch.cat([key, value]).split(sizes, dim=2)
-    outputs = []
-    for segment, queries, keys_values in zip(segments, query.split(sizes, dim=2), fresh, strict=True):
-        end = segment.start + len(segment.tokens)
-        memory = segment.memory[module.layer_idx, :, :, :end]  # type: ignore[index]
-        memory[:, :, segment.start :] = keys_values
-        mask = None
-        if len(segment.tokens) > 1 or sliding_window:
-            mask = torch.ones(len(segment.tokens), end, dtype=torch.bool).tril_(segment.start)
-            if sliding_window:
-                mask.triu_(segment.start - sliding_window + 1)
-        outputs.append(
-            scaled_dot_product_attention(
-                queries, memory[:1], memory[1:], mask, scale=scaling, enable_gqa=True
-            )
-        )
-    return torch.cat(outputs, dim=2).transpose(1, 2), None
-
-
-AttentionInterface.register("segments", _attend)
-
-
-class PackedModel:
-    def __init__(self, folder: str) -> None:
-        self._model: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
-        config = self._model.config.get_text_config()
-        heads = getattr(config, "num_attention_heads", 1)
-        self._memory_shape = (config.num_hidden_layers, 2, getattr(config, "num_key_value_heads", heads))
-        self._channels: int = getattr(config, "head_dim", None) or config.hidden_size // heads
-        self.context: int = getattr(config, "max_position_embeddings", 2048)
+    def __init__(self, folder: str, dtype: str = "auto") -> None:
+        network: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        self._network = network.eval().requires_grad_(False)
+        config = network.config.get_text_config()
+        self.dtype: torch.dtype = cpu_dtype(config.hidden_size) if dtype == "auto" else getattr(torch, dtype)
+        self.context = _context(config)
         self.vocabulary: int = config.vocab_size
-        self.parameters: int = self._model.num_parameters()
-        self.generation_config = self._model.generation_config
-        self._switch_to_segments()
+        self.parameters: int = network.num_parameters()
+        self.generation_config = network.generation_config
+        self.bytes_per_token = 0
+        self._head = Head(network.get_output_embeddings())
+        network.set_output_embeddings(self._head)
+        layers = getattr(network.get_decoder(), "layers", [None])
+        feed_forward: Any = getattr(layers[-1], "mlp", None)
+        self._last_layer = RowFilter(feed_forward) if hasattr(feed_forward, "down_proj") else None
 
-    @torch.no_grad()
-    def updated(self, folder: Path) -> "PackedModel":
-        """A copy with a LoRA adapter merged in, or with the weights that a full fine-tuning published."""
-        twin = copy.deepcopy(self)
-        parameters = dict(twin._model.named_parameters())
-        if (folder / "model.safetensors").exists():
-            for name, value in load_file(folder / "model.safetensors").items():
-                parameters[name].copy_(value)
-            return twin
-        config = json.loads((folder / "adapter_config.json").read_text())
-        adapter = load_file(folder / "adapter_model.safetensors")
-        for name in (name for name in adapter if ".lora_A." in name):
-            change = adapter[name.replace(".lora_A.", ".lora_B.")].float() @ adapter[name].float()
-            weight = parameters[name.removeprefix("base_model.model.").replace(".lora_A.", ".")]
-            weight += (
-                config["lora_alpha"] / config["r"] * (change.T if config.get("fan_in_fan_out") else change)
-            )
+        usual = config._attn_implementation
+        expected, called = self._plain_pass()
+        kinds = set(getattr(config, "layer_types", None) or [])
+        self.batches = kinds <= {"full_attention", "sliding_attention"} and self._batches_exactly(expected)
+        if not self.batches:
+            # Only eager attention caps its scores.
+            capped = getattr(config, "attn_logit_softcapping", None)
+            network.set_attn_implementation("eager" if capped else usual)
+            if not self._continues_exactly(expected):
+                name = type(network).__name__
+                raise UnsupportedModelError(f"The CPU server cannot run {name} exactly: serve it with vLLM.")
+        install_projections(network, called, self.dtype, Path(folder, "adapter"))
+
+    def updated(self, folder: Path) -> "Model":
+        """A version with the weights in `folder`. It shares all that they leave unchanged."""
+        twin: Model = copy_sharing_weights(self, self._network)
+        load_update(twin._network, folder)
         return twin
 
-    def new_memory(self, capacity: int) -> Tensor:
-        return torch.empty(*self._memory_shape, capacity, self._channels)
-
     @torch.inference_mode()
-    def next_logits(self, segments: list[Segment]) -> Tensor:
-        """One row for each segment. Its keys and values are added to its memory."""
-        tokens = [token for segment in segments for token in segment.tokens]
-        positions = [segment.start + index for segment in segments for index in range(len(segment.tokens))]
-        logits: Tensor = self._model(
-            input_ids=torch.tensor([tokens]),
-            position_ids=torch.tensor([positions]),
-            logits_to_keep=torch.tensor([len(segment.tokens) for segment in segments]).cumsum(0) - 1,
-            use_cache=False,
-            segments=segments,
-        ).logits[0]
+    def batch_logits(
+        self, inputs: list[int], batch: Batch, tokens: NDArray[np.int64] | None = None
+    ) -> Logits:
+        """A row for each of the batch's ends, and a column for each of `tokens` or else for every token."""
+        self._head.tokens = None if tokens is None else torch.from_numpy(tokens)
+        if self._last_layer:
+            self._last_layer.rows = batch.wanted if len(batch.wanted) < len(inputs) else None
+        try:
+            output = self._network(
+                input_ids=torch.tensor([inputs]),
+                position_ids=batch.positions[None],
+                logits_to_keep=batch.wanted,
+                use_cache=False,
+                batch=batch,
+            )
+        finally:
+            self._head.tokens = None
+            if self._last_layer:
+                self._last_layer.rows = None
+        logits: Logits = output.logits[0].numpy()
         return logits
 
-    @torch.inference_mode()
-    def _switch_to_segments(self) -> None:
-        """Refuses an architecture that keeps state outside plain attention, by checking its output."""
-        probe = list(range(1, 9))
-        expected = self._model(input_ids=torch.tensor([probe])).logits[0, -1]
-        refusal = f"The CPU server cannot run {type(self._model).__name__} exactly: serve it with vLLM."
+    @torch.no_grad()
+    def own_logits(self, inputs: list[int], cache: dict[str, Any] | None) -> tuple[Logits, dict[str, Any]]:
+        """The logits after the last input, and the model's own cache, under the name that it takes it by."""
+        output = self._network(
+            input_ids=torch.tensor([inputs]), use_cache=True, logits_to_keep=1, **cache or {}
+        )
+        names = output.keys() & {"past_key_values", "cache_params", "state"}
+        return output.logits[0, -1].numpy(), {name: output[name] for name in names}
+
+    @torch.no_grad()
+    def _plain_pass(self) -> tuple[Logits, list[str]]:
+        """The probe's logits, and the linear layers that were called rather than read or left out."""
+        called: dict[str, None] = {}
+        hooks = [
+            layer.register_forward_hook(lambda *_, name=name: called.setdefault(name))
+            for name, layer in linear_layers(self._network).items()
+        ]
+        self._network.set_attn_implementation("eager")
+        logits = self._network(input_ids=torch.tensor([_PROBE]), use_cache=False).logits[0, -1]
+        for hook in hooks:
+            hook.remove()
+        return logits.numpy(), list(called)
+
+    def _batches_exactly(self, expected: Logits) -> bool:
+        """A model that keeps state outside plain attention fails this."""
+        cache, slots = PrefixCache(len(_PROBE)), NO_SLOTS
         try:
-            self._model.set_attn_implementation("segments")
-            memory = self.new_memory(len(probe))
-            self.next_logits([Segment(probe[:5], 0, memory)])
-            actual = self.next_logits([Segment(probe[5:], 5, memory)])[0]
-        except (RuntimeError, TypeError, ValueError, IndexError) as error:
-            raise UnsupportedModelError(refusal) from error
-        if not torch.allclose(actual, expected, atol=1e-3 * float(expected.abs().max())):
-            raise UnsupportedModelError(refusal)
+            self._network.set_attn_implementation(IMPLEMENTATION)
+            for inputs in (_PROBE[:_PROBE_SPLIT], _PROBE[_PROBE_SPLIT:]):
+                rows, slots = range(len(inputs)), cache.add(slots, inputs)
+                batch = Batch(cache, [Span(rows, slots)], [Span(rows[-1:], slots)], torch.float32)
+                (actual,) = self.batch_logits(inputs, batch)
+        except _MISFITS:
+            return False
+        self.bytes_per_token = cache.bytes_per_token * self.dtype.itemsize // torch.float32.itemsize
+        return self.bytes_per_token > 0 and _agree(actual, expected)
+
+    def _continues_exactly(self, expected: Logits) -> bool:
+        try:
+            actual, cache = self.own_logits(_PROBE[:_PROBE_SPLIT], None)
+            for token in _PROBE[_PROBE_SPLIT:]:
+                actual, cache = self.own_logits([token], cache)
+        except _MISFITS:
+            return False
+        return _agree(actual, expected)
+
+
+def _agree(actual: Logits, expected: Logits) -> bool:
+    return np.allclose(actual, expected, atol=1e-3 * float(np.abs(expected).max()))
+
+
+def _context(config: Any) -> int:
+    rope = getattr(config, "rope_parameters", None) or {}
+    # Past this length LongRoPE turns every position differently, which would spoil all cached keys.
+    if rope.get("rope_type") == "longrope":
+        return int(rope["original_max_position_embeddings"])
+    return getattr(config, "max_position_embeddings", 2048)

@@ -8,15 +8,17 @@ from aiohttp import web
 
 from .api import create_app
 from .chat import Chat
-from .model import PackedModel
+from .model import Model
 from .versions import Versions
 
 # Below this size, handing work to another thread costs more than doing it.
 ONE_THREAD_PARAMETERS = 5_000_000
 
 
-async def serve(folder: str, served_model_name: str, host: str, port: int, enable_lora: bool) -> None:
-    model = PackedModel(folder)
+async def serve(
+    folder: str, served_model_name: str, host: str, port: int, dtype: str, enable_lora: bool
+) -> None:
+    model = Model(folder, dtype)
     if model.parameters < ONE_THREAD_PARAMETERS:
         torch.set_num_threads(1)
     chat = Chat(folder, model)

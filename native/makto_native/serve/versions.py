@@ -6,14 +6,14 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from .engine import Engine
-from .model import PackedModel
+from .model import Model
 from .protocol import RequestError
 
 
 class Versions:
     """Each has an engine of its own, so no cached prefix outlives the weights that computed it."""
 
-    def __init__(self, name: str, model: PackedModel, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, name: str, model: Model, tasks: asyncio.TaskGroup) -> None:
         self._name, self._model, self._tasks = name, model, tasks
         self._running: dict[str, tuple[Engine, asyncio.Task[None]]] = {}
         self._start(name, model)
@@ -46,6 +46,6 @@ class Versions:
         await engine.drain()
         task.cancel()
 
-    def _start(self, name: str, model: PackedModel) -> None:
+    def _start(self, name: str, model: Model) -> None:
         engine = Engine(model)
         self._running[name] = engine, self._tasks.create_task(engine.run())
