@@ -7,7 +7,7 @@ import { nativePython } from './python.js';
 /** One JSON line of a native program's output. */
 type NativeEvent =
   | { event: 'progress'; task: string; done: number; total: number; metrics?: Record<string, number> }
-  | { event: 'note' | 'error'; message: string }
+  | { event: 'note' | 'error' | 'restart'; message: string }
   | { event: 'result'; value: unknown };
 
 export type StepMetrics = { step: number } & Record<string, number>;
@@ -47,10 +47,12 @@ export async function runNative<Result>(
   const { report, signal } = context;
   let result: unknown;
   let refusal: string | undefined;
+  let restart: string | undefined;
   const onLine = (line: string): void => {
     const news = eventIn(line);
     if (news?.event === 'note') report.note(news.message);
     if (news?.event === 'error') refusal ??= news.message;
+    if (news?.event === 'restart') restart = news.message;
     if (news?.event === 'result') result = news.value;
     if (news?.event === 'progress') {
       if (news.task === 'train') onStep?.({ step: news.done, ...news.metrics });
@@ -68,6 +70,10 @@ export async function runNative<Result>(
   signal.throwIfAborted();
   if (code === 0) return result as Result;
   if (refusal) throw new InputError(refusal);
+  if (restart) {
+    report.warn(restart);
+    return runNative(context, args, logName, { env, onStep });
+  }
   // Being killed is worth another attempt; an exception would only come again.
   if (killed) throw new Error(`${logName} was killed, perhaps for want of memory:\n${child.lastWords()}`);
   throw new RunStopped(`${logName} failed:\n${child.lastWords()}`);

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from ..startup import importing
-from .events import Events, TrainingError
+from .events import AttemptFailed, Events, TrainingError
 from .job import read_job
 
 
@@ -32,6 +32,9 @@ def main() -> int:
     except TrainingError as error:
         Events(sys.stdout).error(str(error))  # From any process: torchrun ends the others once one fails.
         return 2
+    except AttemptFailed as error:
+        Events(sys.stdout).restart(str(error))
+        return os.EX_TEMPFAIL
     return 0
 
 

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from .batches import Batch
 from .cluster import Cluster
+from .events import AttemptFailed, Metrics
 from .memory import Budget, is_out_of_memory
 from .models.scorer import Scorer
 from .objectives.base import Objective, ReplyScores, RowScores
@@ -35,11 +37,18 @@ class _Share:
     probe_scores: Tensor | None
 
 
+class _PackScores(NamedTuple):
+    replies: ReplyScores
+    probes: ReplyScores
+    balancing_losses: Tensor | None
+
+
 class Engine:
     def __init__(self, scorer: Scorer, cluster: Cluster, budget: Budget) -> None:
         self.scorer, self.cluster, self.budget = scorer, cluster, budget
         self.parameters = scorer.trained_parameters()
         self._packer = Packer(scorer.footprint, scorer.shares_prefixes, cluster, budget)
+        self._last_pass_bytes = budget.size
 
     def score(self, objective: Objective, rows: Ints, progress: Progress | None = None) -> RowScores:
         """Scores rows and their probes without gradients. Steps do not matter here, so whole games share."""
@@ -56,22 +65,25 @@ class Engine:
         def attempt() -> Tensor:
             replies = [self._zeros(len(sequence.reply)) for sequence in sequences]
             for pack in self._packer.for_scoring(mine):
-                scores = self._run(pack, {})[0]
+                scores = self._run(pack, {}).replies
                 for place, tokens in zip(pack, scores.tokens.split(scores.lengths.tolist()), strict=False):
                     replies[place] = tokens.double()
             return torch.cat(replies)
 
         return self.cluster.sum(self._shrinking(attempt, mine))
 
-    def backward(self, objective: Objective, step: Batch) -> RowScores:
-        """Leaves the gradient of a step's loss in the parameters, and returns the scores behind it."""
+    def backward(self, objective: Objective, step: Batch) -> Metrics:
+        """Leaves the gradient of a step's loss in the parameters, and returns the step's metrics."""
         sequences, probes = self._my_share(objective, step.rows)
         has_probes = any(objective.probes[row] for row in step.rows)
         share = _Share(objective, step, sequences, probes, None if has_probes else self._zeros(len(step)))
-        replies = self._shrinking(partial(self._backward_locally, share), sequences)
+        replies, balancing = self.cluster.sum(
+            self._shrinking(partial(self._backward_locally, share), sequences)
+        )
         self.cluster.sum_gradients(list(self.parameters.values()))
         assert share.probe_scores is not None
-        return RowScores(self.cluster.sum(replies), share.probe_scores)
+        metrics = objective.metrics(step, RowScores(replies, share.probe_scores))
+        return metrics | ({"aux_loss": float(balancing.sum())} if self.scorer.balancing_weight else {})
 
     def _my_share(self, objective: Objective, rows: Ints) -> tuple[Pack, Pack]:
         sequences = self._packer.my_share(dict(enumerate(objective.rows[row].sequence for row in rows)))
@@ -81,24 +93,30 @@ class Engine:
         for parameter in self.parameters.values():
             parameter.grad = None
         packs = self._packer.for_training(share.sequences, with_probes=share.probe_scores is None)
-        replies = self._zeros(len(share.step))
+        results = self._zeros(2 * len(share.step)).view(2, -1)
         for pack in packs:
-            self._backward_pack(share, pack, replies)
-        return replies
+            self._backward_pack(share, pack, results)
+        return results
 
-    def _backward_pack(self, share: _Share, pack: Pack, replies: Tensor) -> None:
+    def _backward_pack(self, share: _Share, pack: Pack, results: Tensor) -> None:
+        """`results` gets each row's log-probability, and its share of the load-balancing loss."""
         if share.probe_scores is None:
             scores, share.probe_scores = self._run_and_exchange_probes(share, pack)
         else:
-            scores, _ = self._run(pack, {})
+            scores = self._run(pack, {})
+        members = np.array(list(pack))
         if pack:
-            loss = share.objective.loss(share.step, np.array(list(pack)), scores, share.probe_scores)
-            replies[list(pack)] = scores.totals().detach()
+            loss = share.objective.loss(share.step, members, scores.replies, share.probe_scores)
+            results[0, members] = scores.replies.totals().detach()
         else:
-            loss = 0 * scores.tokens.sum()
+            loss = 0 * scores.replies.tokens.sum()
+        if pack and scores.balancing_losses is not None:
+            weights = share.objective.tensor(share.step.copies[members] / share.step.copies.sum())
+            results[1, members] = weights * scores.balancing_losses.detach()
+            loss = loss + self.scorer.balancing_weight * (weights * scores.balancing_losses).sum()
         (loss * self.cluster.loss_scale).backward()
 
-    def _run_and_exchange_probes(self, share: _Share, pack: Pack) -> tuple[ReplyScores, Tensor]:
+    def _run_and_exchange_probes(self, share: _Share, pack: Pack) -> tuple[_PackScores, Tensor]:
         """Every loss needs every probe of the step, and only one pack's activations fit at a time.
 
         So the first pack carries its own probes, and any others are scored ahead in a pass of their own.
@@ -107,23 +125,26 @@ class Engine:
         for place, probe in share.probes.items():
             (carried if place in pack and self.scorer.shares_prefixes else ahead)[place] = probe
         probe_scores = self._score_locally(ahead, len(share.step))
-        scores, carried_scores = self._run(pack, carried)
-        probe_scores[list(carried)] = carried_scores.totals()
+        scores = self._run(pack, carried)
+        probe_scores[list(carried)] = scores.probes.totals()
         return scores, self.cluster.sum(probe_scores)
 
     @torch.no_grad()
     def _score_locally(self, wanted: Pack, places: int, progress: Progress | None = None) -> Tensor:
         totals, packs = self._zeros(places), self._packer.for_scoring(wanted)
         for done, pack in enumerate(packs, 1):
-            totals[list(pack)] = self._run(pack, {})[0].totals()[: len(pack)]
+            totals[list(pack)] = self._run(pack, {}).replies.totals()[: len(pack)]
             if progress:
                 progress(done, len(packs))
         return totals
 
-    def _run(self, pack: Pack, probes: Pack) -> tuple[ReplyScores, ReplyScores]:
+    def _run(self, pack: Pack, probes: Pack) -> _PackScores:
         tree = Tree(list(pack.values()) or [_IDLE], list(probes.values()))
-        tokens, probe_tokens = self.scorer(tree, self.budget.size)
-        return ReplyScores.of(tree.sequences, tokens), ReplyScores.of(tree.probes, probe_tokens)
+        self._last_pass_bytes = self.scorer.footprint.most(tree.size, torch.is_grad_enabled())
+        replies, probed, balancing = self.scorer(tree, self.budget.size)
+        return _PackScores(
+            ReplyScores.of(tree.sequences, replies), ReplyScores.of(tree.probes, probed), balancing
+        )
 
     def _shrinking(self, attempt: Callable[[], Tensor], sequences: Pack) -> Tensor:
         """Tries again with a smaller budget for as long as the device runs out of memory."""
@@ -135,10 +156,12 @@ class Engine:
                     raise
                 shortest = min((len(sequence.inputs) for sequence in sequences.values()), default=0)
                 footprint = self.scorer.footprint
-                self.budget.shrink(least=footprint.fixed + shortest * footprint.working)
-                if self.cluster.sharded:
+                self.budget.shrink(footprint.fixed + shortest * footprint.working, self._last_pass_bytes)
+                if self.cluster.sharded:  # The others are waiting inside this pass.
                     self.budget.keep()
-                    raise  # The others are waiting inside this pass. The job's next attempt starts smaller.
+                    raise AttemptFailed(
+                        "A device ran out of memory, so training resumes from its last checkpoint."
+                    ) from error
             # Out here, where only cycles through the traceback still hold the activations.
             gc.collect()
             torch.cuda.empty_cache()

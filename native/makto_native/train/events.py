@@ -12,6 +12,10 @@ class TrainingError(Exception):
     """A failure that running the job again cannot mend. The message gives the cause and the remedy."""
 
 
+class AttemptFailed(Exception):
+    """A failure that the same job, started again, will get past."""
+
+
 def require_finite(metrics: Metrics, when: str) -> None:
     for name, value in metrics.items():
         if not math.isfinite(value):
@@ -34,6 +38,9 @@ class Events:
 
     def error(self, message: str) -> None:
         self._emit(event="error", message=message)
+
+    def restart(self, message: str) -> None:
+        self._emit(event="restart", message=message)
 
     def _emit(self, **event: object) -> None:
         if self._stream is not None:

@@ -1,7 +1,12 @@
-"""Writing the trained model as an ordinary Hugging Face checkpoint."""
+"""Writing the trained model as an ordinary Hugging Face checkpoint: the weights that training computed with.
+
+A full fine-tune computes with its weights rounded to the working precision, so it is saved in that. LoRA adds
+its update apart from the frozen weights, and much of it is finer than bf16, so the sum is saved in fp32.
+"""
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -12,6 +17,13 @@ from .cluster import Cluster, whole
 from .events import Metrics
 
 
+@torch.no_grad()
+def round_as_exported(model: PreTrainedModel, dtype: torch.dtype) -> None:
+    """Ends a full fine-tune, so that what is scored next is what will be saved."""
+    for parameter in model.parameters():
+        parameter.copy_(parameter.to(dtype))
+
+
 def export(
     model: PreTrainedModel, adapted: Any, tokenizer: Any, end_of_turn: int, cluster: Cluster, folder: Path
 ) -> None:
@@ -20,18 +32,17 @@ def export(
         _gather(model, keep=cluster.leads)
     if not cluster.leads:
         return
-    if adapted is not None:
-        adapted.save_pretrained(folder / "adapter", save_embedding_layers=False)
-        layers: list[Any] = [module for module in model.modules() if hasattr(module, "lora_A")]
-        for layer in layers:  # One at a time: the whole model may not fit in fp32.
-            layer.float().merge()
-            for parameter in layer.get_base_layer().parameters():
-                _round(parameter, cluster.dtype)
-        adapted.unload()
-    for parameter in model.parameters():
-        _round(parameter, cluster.dtype)
-    _stop_at(model, end_of_turn)
-    model.save_pretrained(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    # On a network file system, a file that is still mapped cannot be deleted.
+    with TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch:
+        if adapted is None:
+            for parameter in model.parameters():
+                parameter.data = parameter.data.to(cluster.dtype)
+        else:
+            adapted.save_pretrained(folder / "adapter", save_embedding_layers=False)
+            _merge_in_fp32(model, adapted, Path(scratch))
+        _stop_at(model, end_of_turn)
+        model.save_pretrained(folder, max_shard_size="4GB")
     tokenizer.save_pretrained(folder)
 
 
@@ -41,15 +52,15 @@ def write_report(folder: Path, report: object, history: list[Metrics]) -> None:
     (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
 
 
-def _round(parameter: nn.Parameter, dtype: torch.dtype) -> None:
-    """Rounds fp32 to bf16 up or down at random, with the odds that keep its expected value.
-
-    At the usual learning rates a weight moves by less than the gap between two bf16 numbers, and rounding
-    to the nearest would put it back where it started.
-    """
-    if (parameter.dtype, dtype) == (torch.float32, torch.bfloat16):
-        bits = parameter.data.view(torch.int32)  # bf16 is the upper half of fp32
-        parameter.data = ((bits + torch.randint_like(bits, 2**16)) & -(2**16)).view(torch.float32).to(dtype)
+def _merge_in_fp32(model: PreTrainedModel, adapted: Any, scratch: Path) -> None:
+    """Each weight lies in a mapped file, since the whole model in fp32 may fit neither device nor host."""
+    for number, parameter in enumerate(model.parameters()):
+        mapped = torch.from_file(str(scratch / str(number)), True, parameter.numel(), dtype=torch.float32)
+        parameter.data = mapped.view_as(parameter).copy_(parameter.data)
+    adapted.merge_and_unload()
+    for part in model.config.sub_configs:
+        if config := getattr(model.config, part, None):
+            config.dtype = torch.float32
 
 
 def _gather(model: nn.Module, keep: bool) -> None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-import psutil
 import torch
 
+from ..host_memory import available_memory
 from .events import Events, TrainingError
 from .files import write_atomically
 
@@ -40,6 +40,11 @@ class Footprint:
         kept = 0 if recompute is None else self.layers * self.kept[recompute]
         return (budget - self.fixed) // (kept + self.working)
 
+    def most(self, tokens: int, with_gradients: bool) -> int:
+        """What a pass takes if it recomputes nothing."""
+        kept = self.layers * self.kept[Recompute.NOTHING] if with_gradients else 0
+        return self.fixed + tokens * (kept + self.working)
+
     def plan(self, budget: int, tokens: int) -> list[Recompute]:
         """The least recomputation that fits. Early layers go first: their turn comes when memory is free."""
         plan = [Recompute.NOTHING] * self.layers
@@ -64,18 +69,28 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 
 def free_memory(device: torch.device, spoken_for: int, processes: int) -> int:
-    """The bytes that activations may take, once `spoken_for` has gone to gradients and the optimiser."""
+    """The bytes that are left for activations, once `spoken_for` has gone to what training still needs."""
     if device.type == "cuda":
         torch.cuda.empty_cache()
         free, total = torch.cuda.mem_get_info(device)
-        allowed = total * torch.cuda.get_per_process_memory_fraction(device) - torch.cuda.memory_reserved(
-            device
+        allowed = total * torch.cuda.get_per_process_memory_fraction(device)
+        free = int(min(free, allowed - torch.cuda.memory_reserved(device)))
+    else:
+        free = available_memory() // processes
+    if free <= spoken_for:
+        raise TrainingError(
+            f"Training needs {spoken_for / GIB:.1f} GiB more before any activations, and "
+            f"{free / GIB:.1f} GiB are free on {device}. Free its memory, or {MEMORY_REMEDY}."
         )
-        return int((min(free, allowed) - spoken_for) * _CUDA_SHARE)
+    return free - spoken_for
+
+
+def default_budget(device: torch.device, free: int) -> int:
+    if device.type == "cuda":
+        return int(free * _CUDA_SHARE)
     # The system kills a process that overdraws, so stay well short. A power of two, so that small changes
     # in free memory change neither the packs nor, through their rounding, the weights.
-    share = max(1, (psutil.virtual_memory().available // processes - spoken_for) // 2)
-    return min(_CPU_CEILING, 1 << (int(share).bit_length() - 1))
+    return min(_CPU_CEILING, 1 << (max(1, free // 2).bit_length() - 1))
 
 
 class Budget:
@@ -90,12 +105,15 @@ class Budget:
         if self._record:
             write_atomically(self._record, str(self.size).encode())
 
-    def shrink(self, least: int) -> None:
-        """After running out of memory. At `least`, packs hold one row and recompute all they can."""
+    def shrink(self, least: int, failed_at: int) -> None:
+        """After a pass that wanted `failed_at` bytes ran out of memory.
+
+        At `least`, packs hold one row and recompute all they can.
+        """
         if self.size <= least:
             raise TrainingError(
                 "The device ran out of memory on a single row, with every layer recomputed. Lower "
                 f"max_length, or {MEMORY_REMEDY}."
             )
-        self.size = max(least, int(self.size * _SHRINK_FACTOR))
+        self.size = max(least, int(min(self.size, failed_at) * _SHRINK_FACTOR))
         self._events.note(f"Ran out of memory, so packs shrink to fit in {self.size / GIB:.2f} GiB.")

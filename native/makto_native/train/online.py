@@ -144,7 +144,7 @@ class Learner:
 
     def _step(self, objective: Grpo, rate: float, update: int) -> Metrics:
         batch = Batch.of_all(objective.rows)
-        metrics = objective.metrics(batch, self.engine.backward(objective, batch))
+        metrics = self.engine.backward(objective, batch)
         metrics["grad_norm"] = self._optimiser.clip()
         require_finite(metrics, f"in update {update}")
         self._optimiser.step(rate)

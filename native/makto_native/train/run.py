@@ -13,7 +13,7 @@ from .chat import ChatEncoder
 from .checkpoints import Checkpoints, fingerprint
 from .cluster import Cluster, join_cluster
 from .events import Events, TrainingError
-from .export import export, write_report
+from .export import export, round_as_exported, write_report
 from .job import Job, Settings
 from .models.loading import add_adapter, context_length, load_config, load_model, load_tokenizer
 from .objectives import OBJECTIVES
@@ -69,6 +69,8 @@ def _run(job: Job, cluster: Cluster, events: Events) -> None:
 
     before = trainer.score_starting_model()
     history = trainer.train()
+    if adapted is None:
+        round_as_exported(model, cluster.dtype)
     after = trainer.evaluate()
 
     export(model, adapted, tokenizer, encoder.end_of_turn, cluster, job.output)
@@ -86,6 +88,7 @@ def _run(job: Job, cluster: Cluster, events: Events) -> None:
             "settings": asdict(settings),
             "shares_prefixes": trainer.engine.scorer.shares_prefixes,
             "device": cluster.device.type,
+            "precision": str(cluster.dtype).removeprefix("torch."),
             "processes": cluster.size,
             "seconds": round(time.monotonic() - started, 3),
         }

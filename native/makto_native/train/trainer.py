@@ -61,7 +61,7 @@ class Trainer:
 
     def _step(self, step: int) -> Metrics:
         batch = self.plan.batch(step)
-        metrics = self.objective.metrics(batch, self.engine.backward(self.objective, batch))
+        metrics = self.engine.backward(self.objective, batch)
         rate = learning_rate(self._settings, step, self.plan.steps)
         metrics |= {"grad_norm": self._optimiser.clip(), "learning_rate": rate}
         require_finite(metrics, f"at step {step + 1}")

@@ -75,12 +75,20 @@ def _common_prefix(left: Ints, right: Ints) -> int:
     return first if differs[first] else length
 
 
+class Window(NamedTuple):
+    """A sliding window: key k is seen only by queries whose depth is below `expiry[k]`."""
+
+    depths: Ints
+    expiry: Ints
+
+
 class Visibility(NamedTuple):
     """An attention mask: key k is seen by the queries from `first[k]` up to, but not including, `stop[k]`."""
 
     first: Ints
     stop: Ints
     queries: int
+    window: Window | None = None
 
 
 class Tree:
@@ -127,7 +135,16 @@ class Tree:
     def pad(self, nodes: Ints, multiple: int) -> Ints:
         return np.concatenate((nodes, np.full(-len(nodes) % multiple, self.size)))
 
-    def visibility(self, queries: Ints, keys: Ints) -> Visibility:
-        """Each query sees itself and its ancestors. Queries must ascend; keys may come in any order."""
+    def visibility(self, queries: Ints, keys: Ints, window: int | None = None) -> Visibility:
+        """Each query sees itself and its ancestors, or the last `window` of those.
+
+        Queries must ascend; keys may come in any order.
+        """
         first, stop = np.searchsorted(queries, keys), np.searchsorted(queries, self._ends[keys])
-        return Visibility(first, stop, len(queries))
+        sliding = Window(self.depths[queries], self.depths[keys] + window) if window else None
+        return Visibility(first, stop, len(queries), sliding)
+
+    def paths(self) -> NDArray[np.bool_]:
+        """[sequence, node]: the nodes that each sequence reads."""
+        last = self.sources[np.cumsum([len(each.reply) for each in self.sequences]) - 1, None]
+        return (np.arange(self.size) <= last) & (last < self._ends[: self.size])

@@ -71,6 +71,34 @@ def byte_tokenizer(template=CHATML):
     return PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<|eos|>", chat_template=template)
 
 
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+WINDOWS = {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]}
+# What each architecture needs to be tiny, and for its peculiarities to matter in short rows.
+PECULIARITIES = {
+    "gemma2": WINDOWS
+    | {"attn_logit_softcapping": 0.5, "final_logit_softcapping": 2.0, "query_pre_attn_scalar": 4},
+    "gemma3_text": WINDOWS,
+    "gemma4_text": WINDOWS
+    | {
+        "global_head_dim": 16,
+        "pad_token_id": 0,
+        "vocab_size_per_layer_input": VOCABULARY,
+        "hidden_size_per_layer_input": 8,
+        "final_logit_softcapping": 2.0,
+    },
+    "gpt_oss": WINDOWS | {"num_local_experts": 4, "num_experts_per_tok": 2},
+    "ministral": WINDOWS,
+    "olmo3": WINDOWS,
+    "qwen2_moe": EXPERTS | {"shared_expert_intermediate_size": 16},
+    "qwen3_moe": EXPERTS,
+    "qwen3_5_text": {
+        "layer_types": ["linear_attention", "full_attention"],
+        **dict.fromkeys(("linear_key_head_dim", "linear_value_head_dim"), 8),
+        **dict.fromkeys(("linear_num_key_heads", "linear_num_value_heads"), 2),
+    },
+}
+
+
 def tiny_model(architecture="llama", seed=0, **changes):
     """Weights are large and all random, so that every bias and norm matters to the result."""
     sizes = {
@@ -87,7 +115,9 @@ def tiny_model(architecture="llama", seed=0, **changes):
         "eos_token_id": 258,
     }
     torch.manual_seed(seed)
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **sizes | changes))
+    config = AutoConfig.for_model(architecture, **sizes | PECULIARITIES.get(architecture, {}) | changes)
+    # The default attention leaves out a cap on its scores.
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager")
     return nudge(model, 0.1, seed).eval()
 
 
@@ -196,8 +226,10 @@ def make_objective(name, rows, **settings):
 
 
 def make_engine(model, budget=GIB, events=None, longest=1024):
-    events = events or Events(None)
-    return Engine(make_scorer(model, longest, CPU, events), CPU, Budget(budget, events))
+    heard = events or Heard()
+    engine = Engine(make_scorer(model, longest, CPU, heard), CPU, Budget(budget, heard))
+    assert events or "self-check" not in heard.notes(), "A fault must not hide behind the plain path."
+    return engine
 
 
 def take_gradients(model):
@@ -209,7 +241,7 @@ def take_gradients(model):
 def step_on_all(engine, objective):
     """The metrics and gradients of one step over all of the objective's rows."""
     step = Batch.of_all(objective.rows)
-    metrics = objective.metrics(step, engine.backward(objective, step))
+    metrics = engine.backward(objective, step)
     return metrics, take_gradients(engine.scorer.model)
 
 

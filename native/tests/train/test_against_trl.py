@@ -96,7 +96,7 @@ def test_a_step_on_a_random_tree_matches_trl(architecture, lora, seed, tmp_path)
     for _ in range(4):
         engine.backward(make_objective("sft", rows), step)
         optimiser.step()
-    ours = objective.metrics(step, engine.backward(objective, step))
+    ours = engine.backward(objective, step)
     our_gradients, trl_gradients = take_gradients(model), {}
 
     class KeepGradients(TrainerCallback):

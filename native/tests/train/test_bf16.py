@@ -1,29 +1,44 @@
-"""What bf16, the precision used on CUDA, does to training and to the exported weights."""
+"""What bf16 does to training and to the exported weights."""
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM
 
+from makto_native.train.cluster import join_cluster
 from makto_native.train.engine import Engine
 from makto_native.train.events import Events
 from makto_native.train.export import export
-from makto_native.train.job import Lora
+from makto_native.train.job import Lora, Settings
 from makto_native.train.memory import GIB, Budget
+from makto_native.train.models.head import log_probabilities
 from makto_native.train.models.loading import add_adapter, make_scorer
+from makto_native.train.tree import Sequence, Tree
 
-from .support import CPU, byte_tokenizer, step_on_all, tiny_model
+from .support import (
+    CPU,
+    Heard,
+    byte_tokenizer,
+    game_records,
+    report_of,
+    run_here,
+    step_on_all,
+    tiny_model,
+    weights_of,
+)
 from .test_exactness import Case
 
 BF16 = replace(CPU, dtype=torch.bfloat16)
 
 
 @pytest.mark.parametrize("lora", [False, True])
-@pytest.mark.parametrize("architecture", ["qwen3", "olmo2", "gemma2"])
+@pytest.mark.parametrize("architecture", ["qwen3", "olmo2", "gemma2", "qwen3_5_text"])
 def test_trained_weights_stay_in_fp32_and_gradients_stay_close(architecture, lora):
     case = Case("sft", architecture, lora, longest=12)
-    engine = Engine(make_scorer(case.policy, 99, BF16, Events(None)), BF16, Budget(GIB, Events(None)))
+    engine = Engine(make_scorer(case.policy, 99, BF16, heard := Heard()), BF16, Budget(GIB, Events(None)))
+    assert "self-check" not in heard.notes()
     _, gradients = step_on_all(engine, case.objective)
     for parameter in case.policy.parameters():
         assert parameter.dtype == (torch.float32 if parameter.requires_grad else torch.bfloat16)
@@ -33,19 +48,64 @@ def test_trained_weights_stay_in_fp32_and_gradients_stay_close(architecture, lor
     assert 0 < (actual - expected).norm() / expected.norm() < 0.05
 
 
-@pytest.mark.parametrize("lora", [False, True])
-def test_an_update_smaller_than_the_gap_between_bf16_numbers_survives_export(tmp_path, lora):
-    model, update = tiny_model(), 2**-7 / 10
-    layer = model.model.layers[0].mlp.up_proj
-    adapted = add_adapter(model, Lora(rank=1, alpha=1), seed=0) if lora else None
+def test_log_probabilities_are_not_rounded_to_bf16():
+    torch.manual_seed(0)
+    head, hidden = torch.nn.Linear(32, 264, bias=False), (10 * torch.randn(9, 32)).bfloat16()
+    tree = Tree([Sequence(np.zeros(1, dtype=int), np.arange(9))])
+    logits = hidden.double() @ head.weight.bfloat16().double().T
+    assert logits.max() > 16  # where bf16 steps by an eighth
+    expected = (logits / 0.6).log_softmax(-1).diagonal().float()
+    torch.testing.assert_close(log_probabilities(hidden, head, tree, 0.6)[0], expected, atol=1e-4, rtol=0)
+
+
+def test_an_adapter_that_is_finer_than_bf16_is_merged_exactly(tmp_path):
+    model, update = tiny_model(), 2**-7 / 8
+    adapted = add_adapter(model, Lora(rank=1, alpha=1), seed=0)
     make_scorer(model, 99, BF16, Events(None))
-    layer.weight.data.fill_(1 if lora else 1 + update)
-    if lora:
-        model.model.layers[0].mlp.up_proj.lora_A.default.weight.data.fill_(1)
-        model.model.layers[0].mlp.up_proj.lora_B.default.weight.data.fill_(update)
-    export(model, adapted, byte_tokenizer(), 257, BF16, tmp_path)
-    weights = load_file(tmp_path / "model.safetensors")
-    assert {tensor.dtype for tensor in weights.values()} == {torch.bfloat16}
-    exported = weights["model.layers.0.mlp.up_proj.weight"].float()
-    assert set(exported.unique().tolist()) == {1, 1 + 2**-7}
-    assert exported.mean() - 1 == pytest.approx(update, rel=0.3)
+    layer = model.model.layers[0].mlp.up_proj
+    for weight, value in (
+        (layer.weight, 1),
+        (layer.lora_A.default.weight, 1),
+        (layer.lora_B.default.weight, update),
+    ):
+        weight.data.fill_(value)
+    export(model, adapted, byte_tokenizer(), 257, BF16, tmp_path / "output")
+    saved = AutoModelForCausalLM.from_pretrained(tmp_path / "output")
+    assert saved.model.layers[0].mlp.up_proj.weight.unique().tolist() == [1 + update]
+    assert [each.name for each in tmp_path.iterdir()] == ["output"]
+
+
+def test_a_full_fine_tune_saves_the_very_weights_that_it_scored(write_job, monkeypatch):
+    scored, score = [], Engine.score
+
+    def remember(engine, *arguments):
+        scored.append({name: each.detach().clone() for name, each in engine.parameters.items()})
+        return score(engine, *arguments)
+
+    monkeypatch.setattr(Engine, "score", remember)
+    run_here(
+        job := write_job(objective="sft", held_out=game_records(1), precision="bf16", learning_rate=1e-3)
+    )
+    saved = weights_of(job)
+    assert {each.dtype for each in saved.values()} == {torch.bfloat16}
+    torch.testing.assert_close(
+        {name: each.float() for name, each in saved.items()}, scored[-1], rtol=0, atol=0
+    )
+    assert report_of(job)["held_out"]["loss"] < report_of(job)["held_out_before"]["loss"] - 0.05
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "width", "expected"),
+    [
+        ({"amx_bf16": True}, 576, torch.bfloat16),
+        ({"avx512_bf16": True}, 576, torch.bfloat16),
+        ({"avx512_bf16": True}, 64, torch.float32),
+        ({"avx512_f": True, "avx512_bf16": False}, 576, torch.float32),
+    ],
+)
+def test_a_cpu_computes_in_bf16_where_that_is_faster(monkeypatch, capabilities, width, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+    with join_cluster(Settings(device="cpu"), width) as cluster:
+        assert cluster.dtype == expected
+    with join_cluster(Settings(device="cpu", precision="fp32"), width) as cluster:
+        assert cluster.dtype == torch.float32

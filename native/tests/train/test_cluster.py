@@ -31,7 +31,8 @@ CASES = {
     "data parallel": ("llama", {"sharding": "none"}),
     "fsdp in small packs": ("llama", {"sharding": "fsdp", **ONE_ROW_A_PACK}),
     "fsdp with lora": ("qwen3", {"sharding": "fsdp", "lora": {"rank": 4}}),
-    "fsdp without sharing": ("gemma2", {"sharding": "fsdp"}),
+    "fsdp with experts": ("qwen3_moe", {"sharding": "fsdp"}),
+    "fsdp without sharing": ("opt", {"sharding": "fsdp"}),
 }
 
 

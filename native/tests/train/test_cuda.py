@@ -31,6 +31,7 @@ def test_flex_attention_traces_once_for_all_trees_and_matches_the_plain_mask(mon
         )
         return graph
 
+    monkeypatch.setattr(flex_attention, "tile_options", lambda _: {})
     torch.compiler.reset()
     traced = torch.compile(flex_attention._attend, backend=backend, fullgraph=True, dynamic=False)
     monkeypatch.setattr(flex_attention, "compiled", lambda _: traced)

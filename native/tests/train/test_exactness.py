@@ -8,7 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from makto_native.train.batches import Batch
 from makto_native.train.events import TrainingError
 from makto_native.train.memory import GIB, Recompute
-from makto_native.train.models import head, llama, stock
+from makto_native.train.models import attention, head, llama, stock
 from makto_native.train.models.attention import padding_multiple
 from makto_native.train.models.flex_attention import BLOCK, classify_blocks
 from makto_native.train.objectives.base import RowScores
@@ -25,8 +25,13 @@ from .support import (
     take_gradients,
 )
 
-EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
-SMALL = {"qwen2_moe": EXPERTS | {"shared_expert_intermediate_size": 16}, "qwen3_moe": EXPERTS}
+
+def balancing_loss(model, sequences):
+    """The mean of what a mixture of experts itself gives each row."""
+    if not hasattr(model.config, "output_router_logits"):
+        return torch.zeros(())
+    outputs = (model(torch.tensor(each.inputs)[None], output_router_logits=True) for each in sequences)
+    return torch.stack([each.aux_loss for each in outputs]).mean()
 
 
 class Case:
@@ -59,13 +64,15 @@ class Case:
         ]
         kto = torch.stack(losses).mean() + 0.2 * likelihood_loss([i for i in copies if rows[i].label])
         loss = kto if name == "kto" else likelihood_loss(copies)
-        loss.backward()
+        self.balancing = balancing_loss(self.policy, [rows[index].sequence for index in copies])
+        (loss + getattr(self.policy.config, "router_aux_loss_coef", 0) * self.balancing).backward()
         self.loss, self.gradients = loss.item(), take_gradients(self.policy)
 
     def check(self, engine):
         metrics, gradients = step_on_all(engine, self.objective)
         assert metrics["loss"] == pytest.approx(self.loss, rel=1e-5)
         assert metrics.get("kl", 0) == pytest.approx(self.kl, abs=1e-4)
+        assert metrics.get("aux_loss", 0) == pytest.approx(self.balancing.item(), rel=1e-5)
         assert_same_tensors(gradients, self.gradients)
         scored = engine.score(self.objective, Batch.of_all(self.objective.rows).rows)
         torch.testing.assert_close(scored, self.scores, rtol=1e-5, atol=1e-4)
@@ -94,8 +101,14 @@ def test_random_trees_match_per_row_computation(architecture, lora, seed):
 @pytest.mark.parametrize(
     ("architecture", "changes"),
     [
-        *((name, SMALL.get(name, {})) for name in sorted(stock.ARCHITECTURES)),
+        *((name, {}) for name in sorted(stock.ARCHITECTURES)),
         ("mistral", {}),
+        ("mistral", {"sliding_window": 8}),
+        ("qwen2", {"use_sliding_window": True, "sliding_window": 8, "max_window_layers": 1}),
+        ("qwen2_moe", {"use_sliding_window": True, "sliding_window": 8}),
+        ("gemma2", {"longest": 240, "seed": 2}),
+        ("gpt_oss", {"lora": True}),
+        ("mixtral", {"router_aux_loss_coef": 0.5}),
         ("llama", {"attention_bias": True, "mlp_bias": True}),
         ("llama", {"hidden_act": "gelu"}),
     ],
@@ -110,8 +123,13 @@ def test_every_architecture_that_shares_prefixes_is_exact(architecture, changes)
 @pytest.mark.parametrize(
     ("architecture", "changes", "reason"),
     [
-        ("mistral", {"sliding_window": 8}, "sliding window of 8 tokens"),
-        ("gemma2", {"sliding_window": 8}, "gemma2 architecture"),
+        ("qwen3_5_text", {}, "qwen3_5_text architecture"),
+        ("qwen3_5_text", {"lora": True}, "qwen3_5_text architecture"),
+        (
+            "olmoe",
+            {"num_experts": 4, "num_experts_per_tok": 2, "router_aux_loss_coef": 0.5},
+            "olmoe architecture",
+        ),
         ("mamba", {"state_size": 4}, "mamba architecture"),
         ("mamba", {"state_size": 4, "lora": True}, "mamba architecture"),
         ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, "position embedding"),
@@ -126,7 +144,7 @@ def test_what_a_tree_cannot_serve_trains_row_by_row_and_says_so(architecture, ch
 
 
 @pytest.mark.parametrize("lora", [False, True])
-@pytest.mark.parametrize("architecture", ["qwen3", "olmo2"])
+@pytest.mark.parametrize("architecture", ["qwen3", "olmo2", "qwen3_moe"])
 def test_the_result_does_not_depend_on_memory(architecture, lora):
     case = Case(architecture=architecture, lora=lora, seed=5)
     engine = make_engine(case.policy)
@@ -205,24 +223,34 @@ def test_a_failure_that_no_smaller_pack_mends_ends_the_step(error, reported, mes
         case.check(engine)
 
 
+def dense_mask(visibility):
+    queries = np.arange(visibility.queries)[:, None]
+    mask = (visibility.first <= queries) & (queries < visibility.stop)
+    return (
+        mask & (visibility.window.depths[:, None] < visibility.window.expiry) if visibility.window else mask
+    )
+
+
 def blocked_attention(visibility, device):
     """Attention as FlexAttention reads our tables: full blocks unmasked, others masked or skipped."""
     partial, full = (
         np.kron(blocks, np.ones((BLOCK, BLOCK), dtype=bool)) for blocks in classify_blocks(visibility)
     )
-    places = np.arange(visibility.queries)[:, None]
-    mask = torch.from_numpy(full | partial & (visibility.first <= places) & (places < visibility.stop))
+    mask = torch.from_numpy(full | partial & dense_mask(visibility))
 
-    def attend(queries, keys, values, scale):
+    def attend(queries, keys, values, scale, *_):
         heads = (each.transpose(0, 1) for each in (queries, keys, values))
         return scaled_dot_product_attention(*heads, mask, scale=scale, enable_gqa=True).transpose(0, 1)
 
     return attend
 
 
-@pytest.mark.parametrize(("architecture", "module"), [("qwen2", llama), ("olmo2", stock)])
-def test_the_padding_and_blocks_used_on_cuda_change_nothing(architecture, module, monkeypatch):
+@pytest.mark.parametrize(
+    ("architecture", "module", "changes"),
+    [("qwen2", llama, {}), ("olmo2", stock, {}), ("mistral", llama, {"sliding_window": 200})],
+)
+def test_the_padding_and_blocks_used_on_cuda_change_nothing(architecture, module, changes, monkeypatch):
     monkeypatch.setattr(module, "padding_multiple", lambda _: padding_multiple(torch.device("cuda")))
-    monkeypatch.setattr(module, "tree_attention", blocked_attention)
-    case = Case(architecture=architecture, seed=2, longest=240)
+    monkeypatch.setattr(attention, "tree_attention", blocked_attention)
+    case = Case(architecture=architecture, seed=2, longest=240, **changes)
     case.check(make_engine(case.policy))

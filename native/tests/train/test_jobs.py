@@ -5,7 +5,8 @@ import json
 import pytest
 import torch
 from peft import PeftModel
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from safetensors.torch import load_file
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from makto_native.train.chat import ChatEncoder
 from makto_native.train.engine import Engine
@@ -13,30 +14,61 @@ from makto_native.train.events import TrainingError
 from makto_native.train.rows import read_dataset
 
 from .support import (
+    byte_tokenizer,
     game_records,
     metrics_of,
     plain_score,
     report_of,
     run_here,
     start,
+    tiny_model,
     weights_of,
 )
 
 
+def with_vision(architecture):
+    """As Gemma 3 is published: a tower for images beside the language model."""
+    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = AutoConfig.for_model(
+        architecture,
+        text_config=tiny_model(f"{architecture}_text").config.to_dict(),
+        vision_config=vision | {"image_size": 28, "patch_size": 14},
+        mm_tokens_per_image=4,
+    )
+    return AutoModelForCausalLM.from_config(config)
+
+
 @pytest.mark.parametrize("lora", [None, {"rank": 4, "alpha": 8}])
-def test_sft_writes_an_ordinary_checkpoint_of_the_model_that_it_reports_on(write_job, model_folder, lora):
+@pytest.mark.parametrize("architecture", ["llama", "gemma3", "gemma4", "gpt_oss", "qwen3_5_text"])
+def test_sft_writes_an_ordinary_checkpoint_of_the_model_that_it_reports_on(
+    write_job, tmp_path, architecture, lora
+):
+    model_folder = tmp_path / "model"
+    (with_vision if architecture.startswith("gemma") else tiny_model)(architecture).save_pretrained(
+        model_folder
+    )
+    byte_tokenizer().save_pretrained(model_folder)
     job = write_job(
-        objective="sft", held_out=game_records(2, seed=1), epochs=4, learning_rate=1e-2, lora=lora
+        objective="sft",
+        model=model_folder,
+        held_out=game_records(2, seed=1),
+        epochs=4,
+        learning_rate=1e-2,
+        lora=lora,
     )
     run_here(job)
     output, report = job.parent / "output", report_of(job)
     assert report["held_out"]["loss"] < report["held_out_before"]["loss"] - 0.3
+    assert report["shares_prefixes"] == (architecture != "qwen3_5_text")
     assert report["rows"] == {"given": 30, "trained": 30, "dropped": {}}
     assert [line["step"] for line in metrics_of(job)] == list(range(1, report["steps"] + 1))
 
     tokenizer, models = AutoTokenizer.from_pretrained(output), [AutoModelForCausalLM.from_pretrained(output)]
     assert tokenizer.convert_tokens_to_ids("<|end|>") in models[0].generation_config.eos_token_id
     if lora:
+        assert not any(
+            "vision" in name for name in load_file(output / "adapter" / "adapter_model.safetensors")
+        )
         models.append(
             PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(model_folder), output / "adapter")
         )

@@ -133,5 +133,5 @@ def test_a_lone_row_has_a_finite_loss_with_or_without_a_mismatch(rows):
     objective, engine = make_objective("kto", rows, batch_size=1), make_engine(tiny_model())
     objective.reference = engine.score(objective, np.arange(2))
     step = BatchPlan(rows, objective.settings).batch(1)
-    metrics = objective.metrics(step, engine.backward(objective, step))
+    metrics = engine.backward(objective, step)
     assert metrics["loss"] == pytest.approx(0.35 if rows[step.rows[0]].label else 0.5)

@@ -10,16 +10,12 @@ from makto_native.train.packs import cut_evenly, cut_to_fit
 from makto_native.train.tree import Sequence, Tree, walk
 
 from .support import random_rows
+from .test_exactness import dense_mask
 
 
 def random_tree(seed, longest):
     sequences = [row.sequence for row in random_rows(seed, longest=longest)]
     return Tree(sequences, [Sequence(left.prompt, right.reply) for left, right in pairwise(sequences)])
-
-
-def dense(visibility):
-    queries = np.arange(visibility.queries)[:, None]
-    return (visibility.first <= queries) & (queries < visibility.stop)
 
 
 def prefixes(sequences):
@@ -30,7 +26,7 @@ def prefixes(sequences):
 def test_each_distinct_prefix_is_one_node_that_sees_exactly_that_prefix(seed):
     tree = random_tree(seed, longest=20)
     nodes = np.arange(tree.size)
-    seen = [tuple(tree.tokens[nodes[keys]]) for keys in dense(tree.visibility(nodes, nodes))]
+    seen = [tuple(tree.tokens[nodes[keys]]) for keys in dense_mask(tree.visibility(nodes, nodes))]
     assert sorted(seen) == sorted(prefixes(tree.sequences + tree.probes))
     assert [len(prefix) - 1 for prefix in seen] == tree.depths[nodes].tolist()
     assert {seen[node] for node in tree.trained_nodes} == prefixes(tree.sequences)
@@ -49,20 +45,21 @@ def test_a_transcript_stays_in_one_piece():
     assert tree.tokens[:30].tolist() == transcript[:30].tolist()
 
 
+@pytest.mark.parametrize("window", [None, 300])
 @pytest.mark.parametrize("seed", range(8))
-def test_blocks_that_flex_attention_skips_are_empty_and_those_it_leaves_unmasked_are_full(seed):
+def test_blocks_that_flex_attention_skips_are_empty_and_those_it_leaves_unmasked_are_full(seed, window):
     tree = random_tree(seed, longest=900)
     main, side = tree.pad(tree.trained_nodes, BLOCK), tree.pad(tree.probe_nodes, BLOCK)
     for queries, keys in ((main, main), (side, np.concatenate((main, side)))):
-        visibility = tree.visibility(queries, keys)
-        mask = dense(visibility)
+        visibility = tree.visibility(queries, keys, window)
+        mask = dense_mask(visibility)
         assert not mask[queries == tree.size].any() and not mask[:, keys == tree.size].any()
         blocks = mask.reshape(-1, BLOCK, len(keys) // BLOCK, BLOCK)
         partial, full = classify_blocks(visibility)
         assert (full == blocks.all((1, 3))).all()
         assert ((partial | full) >= blocks.any((1, 3))).all()
         assert not (partial & full).any()
-        if queries is main:
+        if queries is main and not window:
             assert ((partial | full) == blocks.any((1, 3))).all()
 
 

@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.attention.flex_attention import BlockMask, flex_attention
+from torch.nn.attention.flex_attention import AuxRequest, BlockMask, flex_attention
 from torch.nn.functional import pad
 
 from ..tree import Visibility
+from .flex_tiles import tile_options
 from .kernels import any_size, compiled
 
 BLOCK = 128
 _NARROWEST_HEAD = 16  # that Triton can multiply
 _Tables = tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]  # in the order of BlockMask
-_KERNEL_OPTIONS: Any = {"BACKEND": "TRITON", "IS_DIVISIBLE": True}
 
 
 def classify_blocks(visibility: Visibility) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -29,6 +29,10 @@ def classify_blocks(visibility: Visibility) -> tuple[NDArray[np.bool_], NDArray[
     earliest, latest = np.where(seen, first, visibility.queries).min(1), np.where(seen, stop, 0).max(1)
     touched = (earliest < start + BLOCK) & (start < latest)
     full = (first.max(1) <= start) & (start + BLOCK <= stop.min(1))
+    if visibility.window:
+        depths, expiry = (each.reshape(-1, BLOCK) for each in visibility.window)
+        touched &= depths.min(1)[:, None] < expiry.max(1)
+        full &= depths.max(1)[:, None] < expiry.min(1)
     return touched & ~full, full
 
 
@@ -36,15 +40,28 @@ class FlexTreeAttention:
     def __init__(self, visibility: Visibility, device: torch.device) -> None:
         partial, full = (torch.from_numpy(blocks).to(device) for blocks in classify_blocks(visibility))
         self._tables = (*_listed(partial), *_listed(full), *_listed(partial.T), *_listed(full.T))
-        ranges = visibility.first, visibility.stop
+        ranges = visibility.first, visibility.stop, *(visibility.window or ())
         self._ranges = [any_size(torch.from_numpy(ends).to(device, torch.int32), 0) for ends in ranges]
 
-    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+    def __call__(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        scale: float,
+        softcap: float | None = None,
+        sinks: Tensor | None = None,
+    ) -> Tensor:
         if (width := queries.shape[-1]) < _NARROWEST_HEAD:
-            zeros = (0, _NARROWEST_HEAD - width)
-            return self(pad(queries, zeros), pad(keys, zeros), pad(values, zeros), scale)[..., :width]
+            queries, keys, values = (
+                pad(each, (0, _NARROWEST_HEAD - width)) for each in (queries, keys, values)
+            )
+            return self(queries, keys, values, scale, softcap, sinks)[..., :width]
         heads = [any_size(each, 0) for each in (queries, keys, values)]
-        return cast(Tensor, compiled(_attend)(*heads, scale, self._ranges, self._tables))
+        options = {"BACKEND": "TRITON", "IS_DIVISIBLE": True, **tile_options(queries)}
+        return cast(
+            Tensor, compiled(_attend)(*heads, scale, softcap, sinks, self._ranges, self._tables, options)
+        )
 
 
 def _listed(blocks: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,12 +72,24 @@ def _listed(blocks: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _attend(
-    queries: Tensor, keys: Tensor, values: Tensor, scale: float, ranges: list[Tensor], tables: _Tables
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    scale: float,
+    softcap: float | None,
+    sinks: Tensor | None,
+    ranges: list[Tensor],
+    tables: _Tables,
+    options: Any,
 ) -> Tensor:
-    first, stop = ranges
+    first, stop, *window = ranges
 
     def visible(batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
-        return (first[key] <= query) & (query < stop[key])
+        descends = (first[key] <= query) & (query < stop[key])
+        return descends & (window[0][query] < window[1][key]) if window else descends
+
+    def capped(score: Tensor, batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
+        return score if softcap is None else softcap * torch.tanh(score / softcap)
 
     mask = BlockMask((queries.shape[0], keys.shape[0]), *tables, (BLOCK, BLOCK), visible)
     # Each key head is a batch, seen once for each of its query heads. Under `enable_gqa` one program would
@@ -69,7 +98,17 @@ def _attend(
     keys, values = (
         each.transpose(0, 1)[:, None].expand(-1, queries.shape[1], -1, -1) for each in (keys, values)
     )
-    attended = flex_attention(
-        queries, keys, values, block_mask=mask, scale=scale, kernel_options=_KERNEL_OPTIONS
+    attended, extras = flex_attention(
+        queries,
+        keys,
+        values,
+        capped,
+        mask,
+        scale,
+        kernel_options=options,
+        return_aux=AuxRequest(lse=sinks is not None),
     )
+    if sinks is not None:
+        left_by_sink = torch.sigmoid(extras.lse - sinks.float().view(*queries.shape[:2], 1))
+        attended = (attended * left_by_sink[..., None]).to(attended.dtype)
     return attended.permute(2, 0, 1, 3).flatten(1, 2)

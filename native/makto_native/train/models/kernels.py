@@ -92,11 +92,22 @@ def rotate(heads: Tensor, cos: Tensor, sin: Tensor, norm_weight: Tensor | None, 
 @fused
 def log_softmax_at(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Each token's log-probability of its target, and its log-normaliser, as columns."""
-    normaliser = logits.float().logsumexp(-1, keepdim=True)
+    normaliser = logits.logsumexp(-1, keepdim=True)
     return logits.gather(-1, targets) - normaliser, normaliser
 
 
 @fused
-def log_softmax_at_backward(logits: Tensor, targets: Tensor, normaliser: Tensor, d_output: Tensor) -> Tensor:
+def log_softmax_at_backward(
+    logits: Tensor,
+    targets: Tensor,
+    normaliser: Tensor,
+    d_output: Tensor,
+    softcap: float | None,
+    dtype: torch.dtype,
+) -> Tensor:
+    """The gradient of the logits or, if they were capped, of what they were before."""
     is_target = torch.arange(logits.shape[-1], device=logits.device) == targets
-    return ((is_target.float() - (logits - normaliser).exp()) * d_output).to(logits.dtype)
+    d_logits = (is_target.float() - (logits - normaliser).exp()) * d_output
+    if softcap is not None:
+        d_logits = d_logits * (1 - (logits / softcap).clamp(min=-1).square())  # A barred token's is -inf.
+    return d_logits.to(dtype)

@@ -5,7 +5,7 @@
 - Layers keep fewer activations (see `blocks`), and can forget just their MLP's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,12 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from ..cluster import Cluster
 from ..memory import Footprint, Recompute
 from ..tree import Ints, Tree
-from .attention import Attention, padding_multiple, tree_attention
+from .attention import Attention, attention_of_layers, padding_multiple
 from .blocks import Norm, after_attention, before_attention
 from .head import head_bytes, log_probabilities
 from .kernels import rms_norm, rotate
 from .projections import Projections
-from .scorer import Scorer
+from .scorer import Scorer, TreeScores
 
 ARCHITECTURES = frozenset({"llama", "mistral", "qwen2", "qwen3"})
 
@@ -108,30 +108,25 @@ def _head_norm(attention: nn.Module, name: str) -> tuple[Tensor | None, float]:
 
 
 class LlamaScorer(Scorer):
-    def __init__(self, model: PreTrainedModel, cluster: Cluster) -> None:
-        super().__init__(model, cluster)
+    def __init__(self, model: PreTrainedModel, longest: int, cluster: Cluster) -> None:
+        super().__init__(model, longest, cluster)
         self.stack = nn.ModuleList(_Layer(layer) for layer in model.model.layers)
         self.footprint = self._measure()
 
     def layers(self) -> list[nn.Module]:
         return list(self.stack)
 
-    def forward(self, tree: Tree, budget: int) -> tuple[Tensor, Tensor]:
+    def forward(self, tree: Tree, budget: int) -> TreeScores:
         multiple = padding_multiple(self.device)
         main, side = tree.pad(tree.trained_nodes, multiple), tree.pad(tree.probe_nodes, multiple)
         predicting = tree.pad(np.intersect1d(tree.sources, tree.trained_nodes), multiple)
         hidden, nodes = self._embed(tree, main, keys=main)
-        last_nodes = _Nodes(
-            nodes.cos,
-            nodes.sin,
-            tree_attention(tree.visibility(predicting, main), self.device),
-            self.tensor(np.minimum(np.searchsorted(main, predicting), len(main) - 1)),
-        )
+        (attend,) = attention_of_layers(tree, predicting, main, self.windows[-1:], self.device)
+        outputs = self.tensor(np.minimum(np.searchsorted(main, predicting), len(main) - 1))
+        nodes[-1] = replace(nodes[-1], attend=attend, outputs=outputs)
         with torch.no_grad():
             probing, probe_nodes = (
-                self._embed(tree, side, keys=np.concatenate((main, side)))
-                if len(side)
-                else (hidden[:0], None)
+                self._embed(tree, side, keys=np.concatenate((main, side))) if len(side) else (hidden[:0], [])
             )
         place = np.empty(tree.size + 1, dtype=np.int64)
         place[np.concatenate((predicting, side))] = np.arange(len(predicting) + len(side))
@@ -139,24 +134,25 @@ class LlamaScorer(Scorer):
         sources = self.tensor(place[tree.sources])
 
         plan = self.footprint.plan(budget, len(main))
-        for layer, recompute in zip(self.stack, plan, strict=True):
+        for index, (layer, recompute) in enumerate(zip(self.stack, plan, strict=True)):
             hidden, probing = layer(
                 hidden,
-                last_nodes if layer is self.stack[-1] else nodes,
+                nodes[index],
                 probing,
-                probe_nodes,
+                probe_nodes[index] if probe_nodes else None,
                 recompute if torch.is_grad_enabled() else Recompute.NOTHING,
                 self.untrained,
             )
         final = rms_norm(torch.cat((hidden, probing)).index_select(0, sources), *_norm(self.model.model.norm))
-        return log_probabilities(final, self.model.lm_head, tree, self.temperature)
+        return TreeScores(*log_probabilities(final, self.model.lm_head, tree, self.temperature))
 
-    def _embed(self, tree: Tree, nodes: Ints, keys: Ints) -> tuple[Tensor, _Nodes]:
+    def _embed(self, tree: Tree, nodes: Ints, keys: Ints) -> tuple[Tensor, list[_Nodes]]:
+        """The nodes' first hidden states, and what each layer needs to know of them."""
         hidden = self.model.model.embed_tokens(self.tensor(tree.tokens[nodes]))
         # The first argument gives only the device and the precision.
         cos, sin = self.model.model.rotary_emb(hidden[:0].float(), self.tensor(tree.depths[nodes])[None])
-        attend = tree_attention(tree.visibility(nodes, keys), self.device)
-        return hidden.to(self.dtype), _Nodes(cos[0], sin[0], attend)
+        attention = attention_of_layers(tree, nodes, keys, self.windows, self.device)
+        return hidden.to(self.dtype), [_Nodes(cos[0], sin[0], attend) for attend in attention]
 
     def _measure(self) -> Footprint:
         config, attention = self.model.config, self.model.model.layers[0].self_attn

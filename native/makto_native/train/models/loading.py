@@ -1,5 +1,8 @@
 """Loading a model, and choosing the fastest way to run it that is still exact."""
 
+import gc
+import re
+import traceback
 from typing import Any
 
 import torch
@@ -8,8 +11,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 from ..cluster import Cluster
 from ..events import Events, TrainingError
 from ..job import Lora
+from ..memory import is_out_of_memory
 from . import llama, stock
 from .scorer import Scorer
+from .self_check import measure_errors
 
 # Their mixers read the weights of these layers directly, past any adapter, and PEFT refuses them.
 _STATE_SPACE_MODELS = frozenset({"falcon_h1", "falcon_mamba", "mamba", "mamba2", "nemotron_h"})
@@ -25,7 +30,21 @@ def load_tokenizer(name: str) -> Any:
 
 
 def load_model(name: str) -> PreTrainedModel:
-    return _load(AutoModelForCausalLM, name)  # type: ignore[no-any-return]
+    """Only its language model can be trained. A tower for images or sound would never get a gradient."""
+    model: PreTrainedModel = _load(AutoModelForCausalLM, name)
+    for tower in _towers(model).values():
+        tower.requires_grad_(False)
+    return model
+
+
+def _towers(model: PreTrainedModel) -> dict[str, torch.nn.Module]:
+    """The parts of a multimodal model that stand beside its language model, by name."""
+    if model.config.get_text_config() is model.config:
+        return {}
+    parts = set(model.base_model.children())
+    if model.get_decoder() not in parts:
+        return {}
+    return {name: each for name, each in model.named_modules() if each in parts - {model.get_decoder()}}
 
 
 def _load(loader: Any, name: str) -> Any:
@@ -43,7 +62,7 @@ def context_length(config: PreTrainedConfig) -> int | None:
 
 
 def add_adapter(model: PreTrainedModel, lora: Lora, seed: int) -> Any:
-    """Adapts every linear layer of `model` in place, and returns the PEFT model around it."""
+    """Adapts every linear layer of the language model in place, and returns the PEFT model around it."""
     from peft import LoraConfig, get_peft_model  # Takes seconds, which full fine-tuning can save.
 
     torch.manual_seed(seed)  # Every process must draw the same adapter.
@@ -51,29 +70,52 @@ def add_adapter(model: PreTrainedModel, lora: Lora, seed: int) -> Any:
     config = LoraConfig(r=lora.rank, lora_alpha=alpha, target_modules="all-linear", task_type="CAUSAL_LM")
     if model.config.model_type in _STATE_SPACE_MODELS:
         config.exclude_modules = _READ_DIRECTLY
+    elif towers := _towers(model):
+        config.exclude_modules = rf"({'|'.join(map(re.escape, towers))})(\..*)?"
     return get_peft_model(model, config)
 
 
 def make_scorer(model: PreTrainedModel, longest: int, cluster: Cluster, events: Events) -> Scorer:
     """Puts the model on the cluster's devices, to score sequences of up to `longest` tokens."""
-    scorer: Scorer
-    if obstacle := _obstacle_to_sharing(model.config, longest):
+    config, fast = model.config.get_text_config(), fast_path(model)
+    obstacle = _obstacle_to_sharing(config) or _failed_self_check(fast, model, longest, cluster)
+    if obstacle:
         events.note(f"Rows are computed one by one, without sharing prefixes, because {obstacle}.")
-        scorer = stock.RowScorer(model, cluster)
-    elif llama.is_built_like_llama(model.config):
-        scorer = llama.LlamaScorer(model, cluster)
-    else:
-        scorer = stock.TreeScorer(model, cluster)
+    scorer = (stock.RowScorer if obstacle else fast)(model, longest, cluster)
     cluster.place(scorer, scorer.layers())
     return scorer
 
 
-def _obstacle_to_sharing(config: PreTrainedConfig, longest: int) -> str | None:
+def fast_path(model: PreTrainedModel) -> type[Scorer]:
+    return llama.LlamaScorer if llama.is_built_like_llama(model.config) else stock.TreeScorer
+
+
+def _obstacle_to_sharing(config: PreTrainedConfig) -> str | None:
     if config.model_type not in llama.ARCHITECTURES | stock.ARCHITECTURES:
         return f"a tree mask is not known to be exact for the {config.model_type} architecture"
-    window = getattr(config, "sliding_window", None)
-    if window and window < longest:
-        return f"the model's sliding window of {window} tokens is shorter than the longest row"
     if (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
         return "the model's position embedding changes with the length of a row"
     return None
+
+
+def _failed_self_check(
+    fast: type[Scorer], model: PreTrainedModel, longest: int, cluster: Cluster
+) -> str | None:
+    """Every process checks its own device, and all leave the fast path if one must."""
+    fault = None
+    try:
+        if not (errors := measure_errors(fast, model, longest, cluster)).are_rounding(cluster.dtype):
+            fault = (
+                "the fast path failed its self-check: it is off from the model's own forward pass by "
+                f"{errors.loss:.1%} in loss and {errors.gradient:.1%} in gradients"
+            )
+    except RuntimeError as error:  # Such as a kernel that this machine cannot compile.
+        if is_out_of_memory(error):
+            raise
+        traceback.print_exc()
+        summary = str(error).strip().partition("\n")[0]
+        fault = f"the fast path failed its self-check with {type(error).__name__}: {summary}"
+    if cluster.device.type == "cuda":
+        gc.collect()  # The copy that was checked refers to itself, and holds memory until it is collected.
+    failed_anywhere = cluster.largest(fault is not None)
+    return fault or ("the fast path failed its self-check on another device" if failed_anywhere else None)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from ..tree import Visibility
 
@@ -37,13 +38,51 @@ class TiledTreeAttention:
         self._tiles = []
         for start in range(0, visibility.queries, _TILE):
             end = min(start + _TILE, visibility.queries)
-            keys = np.flatnonzero(np.maximum(first, start) < np.minimum(stop, end))
+            seen, window = np.maximum(first, start) < np.minimum(stop, end), visibility.window
+            keys = np.flatnonzero(seen & (window.depths[start:end].min() < window.expiry) if window else seen)
             queries = np.arange(start, end, dtype=np.int32)[:, None]
             visible = (first[keys] <= queries) & (queries < stop[keys])
+            if window:
+                visible &= window.depths[queries] < window.expiry[keys]
             self._tiles.append(_Tile(slice(start, end), torch.from_numpy(keys), torch.from_numpy(visible)))
 
-    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
-        return _Tiled.apply(queries, keys, values, scale, self._tiles)  # type: ignore[no-any-return]
+    def __call__(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        scale: float,
+        softcap: float | None = None,
+        sinks: Tensor | None = None,
+    ) -> Tensor:
+        if softcap is None and sinks is None:
+            return _Tiled.apply(queries, keys, values, scale, self._tiles)  # type: ignore[no-any-return]
+        arguments = (queries, keys, values, scale, softcap, sinks)
+        return torch.cat(
+            [checkpoint(_unfused, tile, *arguments, use_reentrant=False) for tile in self._tiles]
+        )
+
+
+def _unfused(
+    tile: _Tile,
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    scale: float,
+    softcap: float | None,
+    sinks: Tensor | None,
+) -> Tensor:
+    """One tile, with what the fused kernels cannot do."""
+    queries, keys, values = (each[0] for each in tile.inputs(queries, keys, values))
+    keys, values = (each.repeat_interleave(len(queries) // len(each), 0) for each in (keys, values))
+    scores = (queries @ keys.mT).float() * scale
+    if softcap is not None:
+        scores = softcap * torch.tanh(scores / softcap)
+    scores = scores + tile.bias(torch.float32)
+    normaliser = scores.logsumexp(-1, keepdim=True)
+    if sinks is not None:
+        normaliser = torch.logaddexp(normaliser, sinks.float()[:, None, None])
+    return ((scores - normaliser).exp().to(values.dtype) @ values).transpose(0, 1)
 
 
 def _heads_first(tensor: Tensor) -> Tensor:
@@ -72,7 +111,9 @@ class _Tiled(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         queries, keys, values, output, normalisers = ctx.saved_tensors
-        d_queries, d_keys, d_values = map(torch.zeros_like, (queries, keys, values))
+        d_queries = torch.empty_like(queries)
+        # The root's keys gather a gradient from every tile, and a sum of so many would drown in bf16.
+        d_keys, d_values = (torch.zeros_like(each, dtype=torch.float32) for each in (keys, values))
         for tile in ctx.tiles:
             gradients = _backward(
                 _heads_first(d_output[tile.queries]),
@@ -86,6 +127,6 @@ class _Tiled(torch.autograd.Function):
             )
             d_tile_queries, d_tile_keys, d_tile_values = map(_tokens_first, gradients)
             d_queries[tile.queries] = d_tile_queries
-            d_keys.index_add_(0, tile.keys, d_tile_keys)
-            d_values.index_add_(0, tile.keys, d_tile_values)
-        return d_queries, d_keys, d_values, None, None
+            d_keys.index_add_(0, tile.keys, d_tile_keys.float())
+            d_values.index_add_(0, tile.keys, d_tile_values.float())
+        return d_queries, d_keys.to(keys.dtype), d_values.to(values.dtype), None, None
