@@ -2,8 +2,8 @@
 
 import logging
 import sys
-from dataclasses import dataclass, fields
-from importlib.util import find_spec
+from copy import deepcopy
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -11,14 +11,21 @@ import datasets
 import numpy as np
 import torch
 from peft import LoraConfig
-from transformers import AttentionInterface, PreTrainedModel, PrinterCallback, TrainerCallback
+from transformers import (
+    AttentionInterface,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PrinterCallback,
+    TrainerCallback,
+)
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from trl import KTOConfig, KTOTrainer
 
 from makto_native.train.cluster import Cluster
 
 from .measure import Result, now, pass_flops, peak_memory, reset_memory
-from .workload import LORA, SETTINGS, Workload, make_config, make_model, make_tokenizer
+from .trl_setting import TrlSetting
+from .workload import MakeModel, Workload
 
 datasets.disable_caching()  # or a second run would find its reference already computed
 datasets.disable_progress_bars()
@@ -27,26 +34,6 @@ for library in ("transformers", "trl"):
 # Under a name of its own, attention is given no padding mask. Padding on the right needs none, and without
 # one PyTorch runs its causal flash kernels, as a FlashAttention package would.
 AttentionInterface.register("causal", sdpa_attention_forward)
-
-
-@dataclass(frozen=True)
-class TrlSetting:
-    batch: int = 2
-    padding: int = 128
-    checkpointing: int = 0
-    precompute: int = 0
-    liger: int = 0
-    attention: str = "sdpa"
-
-    @staticmethod
-    def parse(text: str) -> "TrlSetting":
-        """From the likes of `batch=4,checkpointing=1`."""
-        pairs = (pair.split("=") for pair in text.split(","))
-        given: dict[str, Any] = {name: int(value) if value.isdigit() else value for name, value in pairs}
-        return TrlSetting(**given)
-
-    def __str__(self) -> str:
-        return ",".join(f"{field.name}={getattr(self, field.name)}" for field in fields(self))
 
 
 class _TimedTrainer(KTOTrainer):
@@ -77,11 +64,12 @@ def make_trl_trainer(
 ) -> _TimedTrainer:
     """A trainer that takes the rows in the order given."""
     model.config._attn_implementation = setting.attention
+    lora = workload.settings.lora
     config = KTOConfig(
         output_dir=folder,
         num_train_epochs=1,
         per_device_train_batch_size=setting.batch,
-        gradient_accumulation_steps=SETTINGS.batch_size // setting.batch,
+        gradient_accumulation_steps=workload.settings.batch_size // setting.batch,
         max_length=None,
         pad_to_multiple_of=setting.padding,
         gradient_checkpointing=bool(setting.checkpointing),
@@ -105,10 +93,13 @@ def make_trl_trainer(
     shuffled = datasets.Dataset.from_dict({"row": range(len(rows))}).shuffle(seed=config.seed)["row"]
     trainer = _TimedTrainer(
         model=model,
+        ref_model=None if lora else deepcopy(model),
         args=config,
         train_dataset=datasets.Dataset.from_list([rows[index] for index in np.argsort(list(shuffled))]),
-        processing_class=make_tokenizer(),
-        peft_config=LoraConfig(r=LORA.rank, lora_alpha=int(LORA.alpha), target_modules="all-linear"),
+        processing_class=workload.tokenizer,
+        peft_config=LoraConfig(r=lora.rank, lora_alpha=int(lora.alpha), target_modules="all-linear")
+        if lora
+        else None,
     )
     taken: Any = trainer.train_dataset
     assert list(taken["prompt_ids"]) == [row.sequence.prompt.tolist() for row in workload.rows]
@@ -134,37 +125,28 @@ def every_shape(workload: Workload, setting: TrlSetting) -> Workload:
     return workload.select([row for rows in batches.values() for row in rows])
 
 
-def run_trl(size: str, workload: Workload, cluster: Cluster, setting: TrlSetting) -> Result:
+def run_trl(make_model: MakeModel, workload: Workload, cluster: Cluster, setting: TrlSetting) -> Result:
     reset_memory(cluster.device)
     with TemporaryDirectory() as folder:
-        model = make_model(size, cluster.device, cluster.dtype)
+        model = make_model(cluster.device, cluster.dtype)
         trainer = make_trl_trainer(model, workload, setting, cluster, folder)
         trainer.train()
-    flops = 0
+    return Result(
+        len(workload.rows), trainer.seconds, _flops(model.config, workload), peak_memory(cluster.device)
+    )
+
+
+def _flops(config: PreTrainedConfig, workload: Workload) -> int:
+    total = 0
     for row in workload.rows:
-        depths = list(range(len(row.sequence)))
-        forward, backward = pass_flops(make_config(size), depths, depths, len(row.sequence.reply))
-        flops += 4 * forward + backward  # the row and its mismatch, under the policy and the reference
-    return Result(len(workload.rows), trainer.seconds, flops, peak_memory(cluster.device))
-
-
-def settings_to_try(device: torch.device) -> list[TrlSetting]:
-    if device.type == "cpu":
-        return [TrlSetting(batch=2, padding=1, attention="causal")]  # the least padding that TRL allows
-    # As installed, then at its best. Liger goes last, since it patches transformers for good.
-    liger = int(find_spec("liger_kernel") is not None)
-    return [
-        TrlSetting(checkpointing=1, precompute=1),
-        TrlSetting(),
-        *(
-            TrlSetting(batch=batch, checkpointing=checkpointing, liger=liger, attention="causal")
-            for batch, checkpointing in ((2, 0), (4, 0), (4, 1))
-        ),
-    ]
+        depths, full = list(range(len(row.sequence))), workload.settings.lora is None
+        forward, backward = pass_flops(config, depths, depths, len(row.sequence.reply), full)
+        total += 4 * forward + backward  # the row and its mismatch, under the policy and the reference
+    return total
 
 
 def _fastest_setting(
-    size: str, workload: Workload, cluster: Cluster, settings: list[TrlSetting]
+    make_model: MakeModel, workload: Workload, cluster: Cluster, settings: list[TrlSetting]
 ) -> TrlSetting:
     """Tries each on the longest rows, which show whether it fits."""
     if len(settings) == 1:
@@ -173,8 +155,8 @@ def _fastest_setting(
     sample, rates = workload.select(longest), {}
     for setting in settings:
         try:
-            run_trl(size, sample, cluster, setting)
-            rates[setting] = run_trl(size, sample, cluster, setting).rows_per_second
+            run_trl(make_model, sample, cluster, setting)
+            rates[setting] = run_trl(make_model, sample, cluster, setting).rows_per_second
             print(f"TRL with {setting}: {rates[setting]:.2f} rows/s on the longest rows", file=sys.stderr)
         except torch.OutOfMemoryError:
             print(f"TRL with {setting}: out of memory", file=sys.stderr)
@@ -183,11 +165,26 @@ def _fastest_setting(
     return max(rates, key=rates.__getitem__)
 
 
+def spread_by_length(workload: Workload, count: int, batch: int) -> Workload:
+    """Batches of neighbours in length, from the middle of equal shares of the rows."""
+    by_length = np.argsort([len(row.sequence) for row in workload.rows])
+    shares = np.array_split(by_length, max(1, count // batch))
+    return workload.select([row for share in shares for row in share[(len(share) - batch) // 2 :][:batch]])
+
+
 def measure_trl(
-    size: str, workload: Workload, cluster: Cluster, settings: list[TrlSetting]
+    cluster: Cluster, make_model: MakeModel, workload: Workload, settings: list[TrlSetting], rows: int | None
 ) -> tuple[TrlSetting, Result]:
+    """A row costs TRL the same whatever rows come with it, so `rows` of them can stand for all."""
     ordered = in_best_order(workload)
-    setting = _fastest_setting(size, ordered, cluster, settings)
-    warm_up = every_shape(ordered, setting) if cluster.device.type == "cuda" else ordered.select([0, 1])
-    run_trl(size, warm_up, cluster, setting)
-    return setting, run_trl(size, ordered, cluster, setting)
+    setting = _fastest_setting(make_model, ordered, cluster, settings)
+    if cluster.device.type == "cuda":
+        run_trl(make_model, every_shape(ordered, setting), cluster, setting)
+    if rows is None or rows >= len(workload.rows):
+        return setting, run_trl(make_model, ordered, cluster, setting)
+    sample = spread_by_length(workload, rows, setting.batch)
+    result = run_trl(make_model, sample, cluster, setting)
+    # A sample's rows are a little longer or shorter than the rest, so its time is scaled by the arithmetic.
+    work = _flops(make_model(torch.device("cpu"), cluster.dtype).config, workload) / len(workload.rows)
+    scale = work * result.rows / result.flops
+    return setting, replace(result, seconds=result.seconds * scale, flops=result.flops * scale)

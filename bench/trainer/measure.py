@@ -4,10 +4,16 @@ import gc
 import resource
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
+from typing import TypeVar
 
 import torch
 from transformers import PreTrainedConfig
+
+T = TypeVar("T")
 
 # Dense bf16 rates from the makers' data sheets, by the name that the card reports.
 _PEAK_TFLOPS = {"NVIDIA H100 80GB HBM3": 989, "NVIDIA H200": 989, "NVIDIA A100-SXM4-80GB": 312}
@@ -23,6 +29,11 @@ class Result:
     @property
     def rows_per_second(self) -> float:
         return self.rows / self.seconds
+
+
+def in_own_process(work: Callable[..., T], *arguments: object) -> T:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def now() -> float:
@@ -65,9 +76,9 @@ def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
 
 
 def pass_flops(
-    config: PreTrainedConfig, depths: list[int], finished: list[int], logits: int
+    config: PreTrainedConfig, depths: list[int], finished: list[int], logits: int, trains_weights: bool
 ) -> tuple[int, int]:
-    """The arithmetic of a forward pass, and of a backward pass through frozen weights.
+    """The arithmetic of a forward pass, and of a backward pass.
 
     `depths` has each token's count of earlier tokens, and `finished` those that go through all of the last
     layer. Padding, recomputation, masked pairs and the adapters count for nothing.
@@ -78,4 +89,4 @@ def pass_flops(
     products = 2 * width * (2 * key_width * layers * len(depths) + config.vocab_size * logits)
     products += 2 * width * (2 * width + 3 * config.intermediate_size) * whole_passes
     attention = 4 * width * ((layers - 1) * sum(depths) + sum(finished) + whole_passes)
-    return products + attention, products + 2 * attention
+    return products + attention, (1 + trains_weights) * products + 2 * attention

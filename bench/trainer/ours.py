@@ -1,11 +1,13 @@
 """One epoch of our trainer: the reference pass, then every step."""
 
+import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
 
 from makto_native.train.checkpoints import Checkpoints
 from makto_native.train.cluster import Cluster
@@ -16,40 +18,44 @@ from makto_native.train.trainer import Trainer
 from makto_native.train.tree import Tree
 
 from .measure import Result, now, pass_flops, peak_memory, reset_memory
-from .workload import LORA, SETTINGS, Workload, make_games, make_model
+from .workload import MakeModel, Workload, make_games
 
 
-def make_trainer(model: PreTrainedModel, workload: Workload, cluster: Cluster, folder: str) -> Trainer:
-    add_adapter(model, LORA, seed=0)
-    objective = Kto(workload.rows, SETTINGS, cluster.device)
-    return Trainer(model, objective, None, cluster, Checkpoints(Path(folder), cluster), Events(None))
-
-
-def run_ours(size: str, workload: Workload, cluster: Cluster) -> Result:
+def run_ours(make_model: MakeModel, workload: Workload, cluster: Cluster) -> Result:
     reset_memory(cluster.device)
-    model, passes = make_model(size, cluster.device, cluster.dtype), []
+    model, settings, passes = make_model(cluster.device, cluster.dtype), workload.settings, []
+    if settings.lora:
+        add_adapter(model, settings.lora, seed=0)
     with TemporaryDirectory() as folder:
-        trainer = make_trainer(model, workload, cluster, folder)
+        objective, checkpoints = (
+            Kto(workload.rows, settings, cluster.device),
+            Checkpoints(Path(folder), cluster),
+        )
+        trainer = Trainer(model, objective, None, cluster, checkpoints, Events(sys.stderr))
+        if not trainer.engine.scorer.shares_prefixes:
+            raise RuntimeError("The trainer left its fast path, so there is nothing to time.")
         trainer.engine.scorer.register_forward_hook(
             lambda _, inputs, __: passes.append((inputs[0], torch.is_grad_enabled()))
         )
         start = now()
         trainer.score_starting_model()
-        trainer.train()
+        steps = len(trainer.train())
         seconds = now() - start
-    flops = sum(_flops(model.config, tree, trained) for tree, trained in passes)
-    return Result(len(workload.rows), seconds, flops, peak_memory(cluster.device))
+    flops = sum(_flops(model.config, tree, trained, settings.lora is None) for tree, trained in passes)
+    rows = sum(len(trainer.plan.batch(step)) for step in range(steps))
+    return Result(rows, seconds, flops, peak_memory(cluster.device))
 
 
-def _flops(config: PreTrainedConfig, tree: Tree, trained: bool) -> int:
+def _flops(config: PreTrainedConfig, tree: Tree, trained: bool, full: bool) -> int:
     def count(nodes: np.ndarray, logits: int) -> tuple[int, int]:
         predicting = np.intersect1d(nodes, tree.sources)
-        return pass_flops(config, tree.depths[nodes].tolist(), tree.depths[predicting].tolist(), logits)
+        return pass_flops(config, tree.depths[nodes].tolist(), tree.depths[predicting].tolist(), logits, full)
 
     forward = count(np.arange(tree.size), len(tree.targets))[0]
     return forward + (count(tree.trained_nodes, tree.trained_targets)[1] if trained else 0)
 
 
-def measure_ours(size: str, workload: Workload, cluster: Cluster) -> tuple[Result, Result]:
-    """Warms up, and so compiles, on rows that it is not timed on."""
-    return run_ours(size, make_games(1, seed=1), cluster), run_ours(size, workload, cluster)
+def measure_ours(cluster: Cluster, make_model: MakeModel, workload: Workload) -> Result:
+    if cluster.device.type == "cuda":  # Compiles, on rows that it is not timed on.
+        run_ours(make_model, replace(make_games(1, seed=1), settings=workload.settings), cluster)
+    return run_ours(make_model, workload, cluster)

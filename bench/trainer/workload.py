@@ -1,6 +1,8 @@
 """Models with real shapes and random weights, and games with real lengths and random words."""
 
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,13 +20,13 @@ from makto_native.train.job import Lora, Settings
 from makto_native.train.rows import Row, read_dataset
 
 Record = dict[str, Any]
+MakeModel = Callable[[torch.device, torch.dtype], PreTrainedModel]
 
 LORA = Lora(rank=16, alpha=32)
-SETTINGS = Settings(batch_size=32, games_per_batch=4, lora=LORA, desirable_weight=1, undesirable_weight=1)
+SETTINGS = Settings(lora=LORA, desirable_weight=1, undesirable_weight=1)
 
-# The vocabulary, width, MLP width, layers, query heads and key heads; all but the first are Qwen2.5's.
+# The vocabulary, width, MLP width, layers, query heads and key heads of Qwen2.5.
 SHAPES = {
-    "small": (512, 64, 256, 2, 2, 1),
     "0.5b": (151936, 896, 4864, 24, 14, 2),
     "1.5b": (151936, 1536, 8960, 28, 12, 2),
     "7b": (152064, 3584, 18944, 28, 28, 4),
@@ -72,27 +74,41 @@ def make_tokenizer() -> PreTrainedTokenizerFast:
     return PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<end>", chat_template=template)
 
 
+def write_table(path: Path, records: list[Record]) -> Path:
+    table = pa.Table.from_pylist(records)
+    with pa.ipc.new_file(path, table.schema) as writer:
+        writer.write_table(table)
+    return path
+
+
 @dataclass(frozen=True)
 class Workload:
     """The same rows as text, for TRL, and as our reader makes of that text."""
 
     records: list[Record]
     rows: list[Row]
+    tokenizer: PreTrainedTokenizerFast
+    settings: Settings = SETTINGS
 
     @staticmethod
-    def of(records: list[Record]) -> "Workload":
+    def of(records: list[Record], tokenizer: PreTrainedTokenizerFast | None = None) -> "Workload":
+        tokenizer = tokenizer or make_tokenizer()
         with TemporaryDirectory() as folder:
-            path, table = Path(folder) / "rows.arrow", pa.Table.from_pylist(records)
-            with pa.ipc.new_file(path, table.schema) as writer:
-                writer.write_table(table)
-            return Workload(records, read_dataset(path, ChatEncoder(make_tokenizer()), 32768, True).rows)
+            path = write_table(Path(folder) / "rows.arrow", records)
+            return Workload(
+                records, read_dataset(path, ChatEncoder(tokenizer), sys.maxsize, True).rows, tokenizer
+            )
+
+    @property
+    def longest(self) -> int:
+        return max(len(row.sequence) for row in self.rows)
 
     def select(self, indices: list[int]) -> "Workload":
-        return Workload([self.records[i] for i in indices], [self.rows[i] for i in indices])
+        return replace(self, records=[self.records[i] for i in indices], rows=[self.rows[i] for i in indices])
 
     def steps(self) -> list[list[int]]:
         """The rows of each of our steps."""
-        return [batch.rows.tolist() for batch in BatchPlan(self.rows, SETTINGS).epoch(0)]
+        return [batch.rows.tolist() for batch in BatchPlan(self.rows, self.settings).epoch(0)]
 
 
 def make_games(count: int, seed: int) -> Workload:
