@@ -18,8 +18,10 @@ import { type TrainingJob, train } from '../src/models/train.js';
 import { trainOnline } from '../src/online/train-online.js';
 import type { StageContext } from '../src/runs/context.js';
 import { type RunOutcome, recordOutcome, recordStart } from '../src/runs/history.js';
+import { checkModels } from '../src/runs/needed-models.js';
 import { checkAgents, preflight } from '../src/runs/preflight.js';
 import { parseRequest, type Run, type WorkflowName } from '../src/runs/request.js';
+import type { Queue } from '../src/runs/steps.js';
 import { storeBatch } from '../src/store/games.js';
 import { type GameFilter, ownGames } from '../src/store/selection.js';
 import type { Workspace } from '../src/store/workspace.js';
@@ -43,6 +45,8 @@ export function createActivities(workspace: Workspace) {
     closeRun: async (id: string, outcome: RunOutcome) => recordOutcome(workspace, id, outcome),
     preflight: (run: Run) => runStage(workspace, run, 'preflight', (context) => preflight(context, run)),
     checkAgents: (run: Run) => runStage(workspace, run, 'preflight', (context) => checkAgents(context, run)),
+    checkModels: (run: Run, queue: Queue) =>
+      runStage(workspace, run, 'preflight', (context) => checkModels(context, run, [queue])),
 
     importGames: stage('import', importGames),
     /** Names the games that a filter matches now, so that later stages agree even if more are stored meanwhile. */

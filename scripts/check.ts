@@ -1,10 +1,11 @@
-// `npm test` and `npm run lint`: both languages, after installing whatever they need.
+// `npm test`, `npm run test:vllm` and `npm run lint`: both languages, after installing whatever they need.
 import { mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { globSync } from 'tinyglobby';
 import { packagePath } from '../src/package.js';
+import { virtualEnvironment } from '../src/runtime/python.js';
 import { temporalExecutable } from '../src/runtime/temporal-server.js';
 import { installChromium } from './chromium.js';
 import { developmentPython, gemPackage, installer } from './development-python.js';
@@ -88,5 +89,11 @@ async function test(): Promise<boolean[]> {
   return results;
 }
 
-const results = await (process.argv[2] === 'lint' ? lint() : test());
+/** Against vLLM's own code, which takes gigabytes to install. */
+async function vllm(): Promise<boolean[]> {
+  await Promise.all([pythonInstalled, virtualEnvironment(['requirements-vllm.txt'], installer)]);
+  return [await passes('vitest', ['run', '--config', 'test/vllm/vitest.config.ts'])];
+}
+
+const results = await { lint, test, vllm }[process.argv[2] as 'lint' | 'test' | 'vllm']();
 process.exitCode = results.every(Boolean) ? 0 : 1;

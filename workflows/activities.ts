@@ -19,7 +19,7 @@ const QUEUES: Partial<Record<keyof Activities, keyof Run['config']['task_queues'
 // A stage may take days, so the heartbeat is what notices a dead worker, and many may die on the way. A retry repeats
 // no paid call. A stage that keeps failing by itself gives up long before the last attempt.
 const on = (taskQueue: string | undefined, scheduleToStartTimeout?: '5 seconds') =>
-  proxyActivities({
+  proxyActivities<Activities>({
     taskQueue,
     scheduleToStartTimeout,
     startToCloseTimeout: '365 days',
@@ -31,14 +31,14 @@ export const activities = new Proxy({} as Activities, {
   get(_target, name: keyof Activities) {
     const kind = QUEUES[name];
     return (...args: unknown[]) =>
-      on((kind && (args[0] as Run).config.task_queues[kind]) ?? undefined)[name]?.(...args);
+      Reflect.apply(on((kind && (args[0] as Run).config.task_queues[kind]) ?? undefined)[name], undefined, args);
   },
 });
 
 /** A worker that is not up yet is not waited for, since the stages before its own can go ahead. */
-export async function checkAgentsOn(taskQueue: string, run: Run): Promise<void> {
+export async function checkOn(taskQueue: string, check: (activities: Activities) => Promise<void>): Promise<void> {
   try {
-    await on(taskQueue, '5 seconds').checkAgents?.(run);
+    await check(on(taskQueue, '5 seconds'));
   } catch (error) {
     if (!(error instanceof ActivityFailure && error.cause instanceof TimeoutFailure)) throw error;
   }

@@ -9,7 +9,7 @@ import {
 } from '@temporalio/workflow';
 import type { RunOutcome } from '../src/runs/history.js';
 import type { Run, WorkflowName } from '../src/runs/request.js';
-import { activities, checkAgentsOn } from './activities.js';
+import { activities, checkOn } from './activities.js';
 
 /** Makes a workflow that checks its input, and records in the workspace that it started and how it ended. */
 export function defineRun<Workflow extends WorkflowName, Result extends object>(
@@ -22,12 +22,7 @@ export function defineRun<Workflow extends WorkflowName, Result extends object>(
     const run = (await activities.openRun(workflow, input, defaultId)) as Run<Workflow>;
     try {
       await activities.preflight(run);
-      const {
-        agents,
-        task_queues: { serving },
-      } = run.config;
-      if (serving && Object.keys(agents).length > 0 && patched('agents-checked-on-their-queue'))
-        await checkAgentsOn(serving, run);
+      await checkOnOtherQueues(run);
       const result = { run_id: run.id, ...(await body(run)) };
       await activities.closeRun(run.id, { status: 'finished', result });
       return result;
@@ -36,6 +31,17 @@ export function defineRun<Workflow extends WorkflowName, Result extends object>(
       throw error;
     }
   };
+}
+
+async function checkOnOtherQueues(run: Run): Promise<void> {
+  const { agents, task_queues } = run.config;
+  for (const kind of ['training', 'serving'] as const) {
+    const queue = task_queues[kind];
+    if (queue && patched('models-checked-on-their-queue'))
+      await checkOn(queue, (there) => there.checkModels(run, kind));
+  }
+  if (task_queues.serving && Object.keys(agents).length > 0 && patched('agents-checked-on-their-queue'))
+    await checkOn(task_queues.serving, (there) => there.checkAgents(run));
 }
 
 function outcomeOf(error: Error): RunOutcome {

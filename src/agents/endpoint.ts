@@ -4,9 +4,10 @@ import type OpenAI from 'openai';
 import { InputError, RunStopped } from '../errors.js';
 import type { Budget, Cost } from '../runs/budget.js';
 import type { Reporter } from '../runs/log.js';
-import type { Reply, Request, Usage } from './agent.js';
+import type { Overflow, Reply, Request, Usage } from './agent.js';
 import { clientFor } from './client.js';
 import { completion, replyOf, sampleOf } from './completion.js';
+import { listedWindow } from './context-window.js';
 import { classifyFailure, type Failure } from './failures.js';
 import { type Body, RequestBodies, schemaIn } from './request-bodies.js';
 import { costOf, type RemoteSpec } from './spec.js';
@@ -39,6 +40,7 @@ export class Endpoint {
   readonly #inFlight = new Set<EventEmitter>();
   readonly #throttle: Throttle;
   readonly #bodies: RequestBodies;
+  #window: number | undefined;
 
   constructor(
     private readonly name: string,
@@ -69,7 +71,7 @@ export class Endpoint {
       const sent = await this.#throttle.admit(request.halt, () =>
         this.context.budget.spend(atMost, () => this.#send(body, bytes, atMost)),
       );
-      if ('reply' in sent) return sent.reply;
+      if ('reply' in sent) return (await this.#silentOverflow(sent.reply, body)) ?? sent.reply;
 
       const { failure } = sent;
       if (failure.kind === 'filtered') {
@@ -100,6 +102,18 @@ export class Endpoint {
       this.context.report.warn(this.#about(`is not answering (${failure.cause}); retrying.`));
       await sleep(wait, undefined, { signal: request.halt }).catch(() => {});
     }
+  }
+
+  /** vLLM does not refuse a prompt that leaves less than max_tokens of the context. It cuts the answer off there. */
+  async #silentOverflow(reply: Reply, body: Body): Promise<Overflow | undefined> {
+    if (reply.status !== 'answered' || !reply.cut_short) return undefined;
+    const { prompt_tokens, completion_tokens } = reply.usage ?? {};
+    const max_tokens = body.max_completion_tokens ?? body.max_tokens ?? 0;
+    if (!prompt_tokens || (completion_tokens ?? Infinity) >= max_tokens) return undefined;
+    // Others stop early at a limit of their own, which a shorter prompt would not lift.
+    this.#window ??= await listedWindow(this.#client, body.model);
+    if (!this.#window || prompt_tokens + (completion_tokens ?? 0) < this.#window) return undefined;
+    return { status: 'overflow', window: this.#window, prompt_tokens, max_tokens };
   }
 
   #doWithout(parameter: string, body: Body): boolean {

@@ -1,5 +1,7 @@
 import { memoize } from 'es-toolkit';
 import { InputError } from '../errors.js';
+import { loadsItsOwnWay, reasonsFirst, templateArgumentsIn } from '../models/check.js';
+import type { Model } from '../models/resolve.js';
 import { type ModelServers, serveModels } from '../models/serve.js';
 import type { StageContext } from '../runs/context.js';
 import { type Agent, modelAgent, scriptedAgent } from './agent.js';
@@ -16,9 +18,13 @@ export interface ReadyRoster {
   agentFor(entrant: Entrant, gameNumber: number): Agent;
 }
 
+const templateKey = ({ weights }: Model, sampling: { extra_body: Record<string, unknown> }): string =>
+  JSON.stringify([weights, templateArgumentsIn(sampling)]);
+
 /** Reaches some entrants. Checkpoints are served from when they are first needed until this is disposed of. */
 export class Roster implements AsyncDisposable {
   #servers: Promise<ModelServers> | undefined;
+  #reasoners: Promise<Set<string>> | undefined;
 
   constructor(
     private readonly context: StageContext,
@@ -43,11 +49,14 @@ export class Roster implements AsyncDisposable {
 
   async ready(): Promise<ReadyRoster> {
     const servers = await this.servers();
+    this.#reasoners ??= this.#findReasoners();
+    const reasoners = await this.#reasoners;
     const context = { ...this.context, signal: AbortSignal.any([this.context.signal, servers.crashed]) };
     const connect = ({ name, spec, model, version }: Entrant): Endpoint[] => {
       if (isRemote(spec)) return [new Endpoint(name, spec, context)];
       if (spec.type !== 'checkpoint' || !model) return [];
-      const local = { ...spec, type: 'compatible', price: { input: 0, output: 0 } } as const;
+      const answer_format = reasoners.has(templateKey(model, spec)) ? 'text' : spec.answer_format;
+      const local = { ...spec, type: 'compatible', answer_format, price: { input: 0, output: 0 } } as const;
       const recordedAs = version?.recorded ? version.weights : undefined;
       return servers
         .addressesOf(model)
@@ -70,6 +79,21 @@ export class Roster implements AsyncDisposable {
         return scriptedAgent(name, spec.type === 'scripted' ? spec.script : undefined);
       },
     };
+  }
+
+  /** A schema would force these to answer inside their reasoning, where they were never trained to. */
+  async #findReasoners(): Promise<Set<string>> {
+    const found = new Set<string>();
+    for (const { name, spec, model } of this.entrants) {
+      if (spec.type !== 'checkpoint' || !model || spec.answer_format === 'text') continue;
+      // vLLM may have been told of another template, or to hold the schema back until the reasoning ends.
+      const { vllm_args } = { ...this.context.config.serving, ...spec.serving };
+      if (loadsItsOwnWay({ vllm_args }) || vllm_args.some((arg) => /^--reasoning.parser/.test(arg))) continue;
+      if (!(await reasonsFirst(this.context, model, templateArgumentsIn(spec)))) continue;
+      this.context.report.note(`${name} reasons before it answers, so its replies are not held to a schema.`);
+      found.add(templateKey(model, spec));
+    }
+    return found;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

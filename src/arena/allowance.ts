@@ -1,6 +1,7 @@
 import { sumBy } from 'es-toolkit';
 import type { Usage } from '../agents/agent.js';
 import type { Match, Message } from '../games/game.js';
+import { afterReasoning } from '../games/json-answer.js';
 
 /** The size of one call. */
 interface Call {
@@ -45,7 +46,7 @@ function addedByGame(growth: number, answered: number, newMessages: Message[]): 
   if (growth > answered) return growth - answered;
   // The answer's reasoning was left out. No count says how much of the answer stayed, so characters decide.
   const lengthOf = ({ role, content }: Message): number =>
-    (role === 'assistant' ? (content.split('</think>').at(-1) as string) : content).length;
+    (role === 'assistant' ? afterReasoning(content) : content).length;
   const fromGame = newMessages.filter(({ role }) => role !== 'assistant');
   return Math.round((growth * sumBy(fromGame, lengthOf)) / Math.max(1, sumBy(newMessages, lengthOf)));
 }

@@ -2,6 +2,7 @@ import type { Entrant } from '../agents/entrant.js';
 import { editionOf, gameOf, settingsOf } from '../config/games.js';
 import type { Config } from '../config/schema.js';
 import { digest } from '../digest.js';
+import type { Decision } from '../games/game.js';
 import { Random } from '../games/random.js';
 import { type Seating, seatAgents } from './seating.js';
 
@@ -52,4 +53,10 @@ export function fixtureFor(
   const players = lineup.map(({ fingerprint }) => fingerprint);
   const id = digest(section.name, editionOf(section), options, seed, players, ...(rollout > 0 ? [rollout] : []));
   return { ...setup, id, lineup };
+}
+
+/** A game's first question, which shows how it words all of them. */
+export function sampleDecision(config: Pick<Config, 'game' | 'seed'>): Decision | undefined {
+  const { options, seed } = setupFor(config, 'evaluation', 0);
+  return gameOf(config.game).start(options, seed).pending[0];
 }

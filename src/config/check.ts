@@ -1,4 +1,4 @@
-import { range } from 'es-toolkit';
+import { isPlainObject, range } from 'es-toolkit';
 import { z } from 'zod';
 import { declaredAgent } from '../agents/entrant.js';
 import { EARLIER_CHAMPIONS, ownModels } from '../agents/own-models.js';
@@ -16,7 +16,8 @@ type Fail = (path: PropertyKey[], message: string) => void;
 export const configSchema = configFields.pipe(
   z.custom<Config>().superRefine((config, context) => {
     const fail: Fail = (path, message) => context.addIssue({ code: 'custom', path, message });
-    for (const check of [checkAgents, checkSides, checkGame, checkGenerations, checkGrpo]) check(config, fail);
+    for (const check of [checkAgents, checkTemplateArguments, checkSides, checkGame, checkGenerations, checkGrpo])
+      check(config, fail);
   }),
 );
 
@@ -50,6 +51,16 @@ function checkAgents(config: Config, fail: Fail): void {
   );
   const judge = declaredAgent(config, config.verification.judge ?? '');
   if (judge && !('model' in judge)) fail(['verification', 'judge'], 'a judge must be a language model');
+}
+
+function checkTemplateArguments({ sampling, agents }: Config, fail: Fail): void {
+  const check = (path: string[], { chat_template_kwargs: given = {} }: Record<string, unknown>): void => {
+    if (!isPlainObject(given))
+      fail([...path, 'extra_body', 'chat_template_kwargs'], 'expected settings, such as {enable_thinking: false}');
+  };
+  check(['sampling'], sampling.extra_body);
+  for (const [name, spec] of Object.entries(agents))
+    if (spec.type === 'checkpoint') check(['agents', name], spec.extra_body);
 }
 
 function checkSides(config: Config, fail: Fail): void {

@@ -9,9 +9,13 @@ export const objectSchema = (fields: [key: string, schema: JsonSchema][]): JsonS
   additionalProperties: false,
 });
 
+/** What follows a reply's reasoning, as most models, gpt-oss and Gemma 4 close it. */
+export const afterReasoning = (reply: string): string =>
+  reply.split(/<\/think>|<\|channel\|>final<\|message\|>|<channel\|>/).at(-1) as string;
+
 /** The JSON object in a model's reply, which may follow its thinking or sit in a code fence or in prose. */
 export function jsonObjectIn(reply: string): Record<string, unknown> | undefined {
-  const answer = reply.trimStart().startsWith('{') ? reply : (reply.split('</think>').at(-1) as string);
+  const answer = reply.trimStart().startsWith('{') ? reply : afterReasoning(reply);
   if (answer.trimStart().startsWith('<think>')) return undefined;
   const text = answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1);
   try {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { InputError } from '../errors.js';
+import { InputError, isExpected, RunStopped } from '../errors.js';
 import type { StageContext } from '../runs/context.js';
 import { runNative } from '../runtime/native.js';
 
@@ -16,6 +16,11 @@ export interface Model {
   wordings?: string[];
 }
 
+const HUB_ID = /^\w[\w.-]*(\/\w[\w.-]*)?$/;
+const WORKSPACE_ID = /^(base|sft|kto|grpo)-[0-9a-f]+$/;
+
+const isFolder = (reference: string): boolean => existsSync(join(reference, 'config.json'));
+
 /** A reference is a model in the workspace, a folder, or a Hugging Face id. */
 export async function resolveModel(context: StageContext, reference: string): Promise<Model> {
   const { workspace } = context;
@@ -27,18 +32,41 @@ export async function resolveModel(context: StageContext, reference: string): Pr
       weights: stored.weights,
       wordings: stored.wordings,
     };
-  if (existsSync(join(reference, 'config.json'))) {
+  if (isFolder(reference)) {
     const weights = await hashCheckpoint(reference);
     return { name: `${basename(reference)}-${weights.slice(0, 8)}`, folder: reference, weights };
   }
-  if (!/^\w[\w.-]*\/\w[\w.-]*$/.test(reference)) {
-    throw new InputError(
-      `"${reference}" is not a known agent, a model in ${workspace.path('models')}, a folder with a config.json, or a Hugging Face id (owner/name)`,
-    );
-  }
-  const folder = await runNative<string>(context, ['-m', 'makto_native.fetch', reference], 'download');
+  const { folder } = await runOnModel<{ folder: string }>(context, 'fetch', reference);
   // The cache names a snapshot after its commit.
   return { name: reference, folder, weights: basename(folder).slice(0, 16) };
+}
+
+export const unknownModel = ({ workspace }: StageContext, reference: string): string =>
+  `"${reference}" is not a known agent, a model in ${workspace.path('models')}, a folder with a config.json`;
+
+/** Runs a program of `native/` that takes a folder or a Hugging Face id. */
+export async function runOnModel<Result extends object>(
+  context: StageContext,
+  program: 'fetch' | 'check',
+  reference: string,
+  options: string[] = [],
+): Promise<Result> {
+  const onHub = !isFolder(reference);
+  if (onHub && (!HUB_ID.test(reference) || WORKSPACE_ID.test(reference)))
+    throw new InputError(`${unknownModel(context, reference)}, or a Hugging Face id`);
+  if (onHub && program === 'check')
+    context.report.note(`Checking ${reference}, and downloading it unless it is cached`);
+  try {
+    const args = ['-m', `makto_native.${program}`, reference, ...options];
+    const result = await runNative<Result | { unavailable: string }>(context, args, `${program}-model`);
+    if ('unavailable' in result) throw new RunStopped(result.unavailable);
+    return result;
+  } catch (error) {
+    // An id with no owner, such as gpt2, looks just like a misspelt agent.
+    if (onHub && !reference.includes('/') && isExpected(error))
+      error.message = `${unknownModel(context, reference)}, or a usable Hugging Face id: ${error.message}`;
+    throw error;
+  }
 }
 
 export async function hashCheckpoint(folder: string): Promise<string> {

@@ -1,21 +1,18 @@
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { uniqBy } from 'es-toolkit';
+import { memoize, uniqBy } from 'es-toolkit';
 import getPort from 'get-port';
-import which from 'which';
 import { RunStopped } from '../errors.js';
 import type { StageContext } from '../runs/context.js';
-import { type Child, startChild } from '../runtime/child.js';
-import { holdGpus, onlyGpus, visibleGpus } from '../runtime/gpus.js';
+import type { Child } from '../runtime/child.js';
+import { holdGpus, visibleGpus } from '../runtime/gpus.js';
 import { startNative } from '../runtime/native.js';
-import { virtualEnvironment } from '../runtime/python.js';
-import { placeServers, type Replica } from './placement.js';
+import { placeServers } from './placement.js';
 import type { Model } from './resolve.js';
 import type { ServingSettings } from './settings.js';
+import { startVllm } from './vllm.js';
+import { findVllm } from './vllm-install.js';
 
 const HOST = '127.0.0.1';
-/** The sizes that vLLM makes room for. */
-const LORA_RANKS = [8, 16, 32, 64, 128, 256, 512];
 
 interface Server {
   model: Model;
@@ -60,6 +57,8 @@ export async function serveModels(
     await gpus[Symbol.asyncDispose]();
   };
 
+  const vllmOf = memoize((python: string | null) => findVllm(context, python));
+
   try {
     const loading: ((typeof replicas)[number] & { port: number })[] = [];
     const untilLoaded = async (): Promise<void> => {
@@ -72,13 +71,14 @@ export async function serveModels(
       const port = await getPort({ host: HOST, port: firstPort && firstPort + index });
       const base_url = `http://${HOST}:${port}/v1`;
       context.report.note(`Serving ${model.name} with ${engine === 'vllm' ? 'vLLM' : 'the CPU server'} at ${base_url}`);
-      const args = [model.folder, '--served-model-name', servedName(model), '--host', HOST, '--port', String(port)];
-      if (replica.learns) args.push('--enable-lora');
-      const log = `serve-${model.weights.slice(0, 8)}-${index}`;
+      const address = ['--host', HOST, '--port', String(port)];
+      const [servedAs, logName] = [servedName(model), `serve-${model.weights.slice(0, 8)}-${index}`];
+      const cpuArgs = [model.folder, '--served-model-name', servedAs, ...address];
+      if (replica.learns) cpuArgs.push('--enable-lora');
       const child = await (engine === 'vllm'
-        ? startVllm(context, args, log, replica, visible)
-        : startNative(context, ['-m', 'makto_native.serve', ...args], log, { python: settings.python }));
-      started.push({ base_url, model: servedName(model), child });
+        ? startVllm(context, await vllmOf(settings.python), { ...replica, servedAs, address, logName }, visible)
+        : startNative(context, ['-m', 'makto_native.serve', ...cpuArgs], logName, { python: settings.python }));
+      started.push({ base_url, model: servedAs, child });
       child.exited.then(({ killed }) =>
         crash.abort(new Error(`The server of ${model.name} exited:\n${child.lastWords()}`, { cause: { killed } })),
       );
@@ -95,44 +95,6 @@ export async function serveModels(
     crashed: crash.signal,
     [Symbol.asyncDispose]: stopAll,
   };
-}
-
-async function startVllm(
-  { workspace, runId, report, signal, config }: StageContext,
-  args: string[],
-  log: string,
-  { settings, gpus, memory_share, learns }: Server & Replica,
-  visible: string[],
-): Promise<Child> {
-  // vLLM pins its own PyTorch, so it cannot share the trainer's environment.
-  const installed = async (): Promise<string> =>
-    join(
-      await virtualEnvironment(['requirements-vllm.txt'], { note: (message) => report.note(message), signal }),
-      'vllm',
-    );
-  const [command, ...entry] = settings.python
-    ? [settings.python, '-m', 'vllm.entrypoints.cli.main']
-    : [process.env.MAKTO_VLLM || which.sync('vllm', { nothrow: true }) || (await installed())];
-  const ours = [
-    ['--gpu-memory-utilization', memory_share.toFixed(2)],
-    ['--tensor-parallel-size', String(settings.tensor_parallel)],
-    ['--enable-prefix-caching'],
-    // Or a checkpoint's own top-k and penalties would apply unseen.
-    ['--generation-config', 'vllm'],
-    ...(learns
-      ? [
-          ['--max-lora-rank', String(LORA_RANKS.find((rank) => rank >= (config.grpo?.lora?.rank ?? 1)))],
-          // After temperature and constraints, which is the distribution that tokens are drawn from.
-          ['--logprobs-mode', 'processed_logprobs'],
-          ['--structured-outputs-config', '{"backend": "guidance"}'],
-        ]
-      : []),
-  ].flat();
-  return startChild(command, [...entry, 'serve', ...args, ...ours, ...settings.vllm_args], {
-    log: workspace.path('runs', runId, `${log}.log`),
-    env: { ...onlyGpus(visible, gpus), ...(learns && { VLLM_ALLOW_RUNTIME_LORA_UPDATING: '1' }) },
-    signal,
-  });
 }
 
 async function untilHealthy(

@@ -12,6 +12,7 @@ import { runNative } from '../runtime/native.js';
 import { readJson, writeJson } from '../store/json.js';
 import type { Workspace } from '../store/workspace.js';
 import { buildModel, runTrainer } from './build.js';
+import { templateArgumentsIn } from './check.js';
 import { placeTrainer } from './placement.js';
 import { resolveModel } from './resolve.js';
 import { LAUNCH, OPERATIONAL, type ScratchModel } from './settings.js';
@@ -57,7 +58,8 @@ export async function train(
     typeof start === 'string' ? start : await newModel(context, start, dataset),
   );
   const settings = { ...(objective === 'sft' ? omit(config.sft, ['base']) : config.kto), seed: config.seed };
-  const id = `${objective}-${digest(VERSION, dataset, parent.weights, omit(settings, OPERATIONAL))}`;
+  const chat_template_kwargs = templateArgumentsIn(config.sampling);
+  const id = `${objective}-${digest(VERSION, dataset, parent.weights, chat_template_kwargs, omit(settings, OPERATIONAL))}`;
 
   report.training(id);
   const trained = await buildModel(context, id, async (folder, output) => {
@@ -69,6 +71,7 @@ export async function train(
       held_out,
       output,
       work_dir: join(folder, 'state'),
+      chat_template_kwargs,
       settings: omit(settings, LAUNCH),
     };
     await writeArrow(workspace, dataset, 'train', job.train);
@@ -92,7 +95,7 @@ export async function train(
       dataset,
       parent: parent.name,
       wordings,
-      settings,
+      settings: { ...settings, chat_template_kwargs },
       report: readJson(join(output, 'report.json')) as TrainedModel['report'],
     };
   });

@@ -6,6 +6,7 @@ import { pick } from 'es-toolkit';
 import { setupFor } from '../arena/fixtures.js';
 import { gameOf } from '../config/games.js';
 import { buildModel, runTrainer } from '../models/build.js';
+import { templateArgumentsIn } from '../models/check.js';
 import type { TrainedModel } from '../models/train.js';
 import type { StageContext } from '../runs/context.js';
 import { readJson, writeJson } from '../store/json.js';
@@ -39,6 +40,7 @@ export function runLearner(
 ): Promise<TrainedModel> {
   const { config } = context;
   const { temperature, max_tokens } = config.sampling;
+  const chat_template_kwargs = templateArgumentsIn(config.sampling);
   return buildModel(context, learner.model, async (folder, output) => {
     writeJson(join(folder, 'job.json'), {
       objective: 'grpo',
@@ -46,6 +48,7 @@ export function runLearner(
       train: learner.inbox,
       output,
       work_dir: join(folder, 'state'),
+      chat_template_kwargs,
       settings: { ...pick(settings, OPTIMISER), seed: config.seed },
       online: { ...pick(settings, LOSS), weights: learner.weights, temperature, max_completion_length: max_tokens },
     });
@@ -58,6 +61,7 @@ export function runLearner(
         ...settings,
         seed: config.seed,
         temperature,
+        chat_template_kwargs,
         game: config.game.name,
         side: learner.side,
         opponent: opponent?.name,

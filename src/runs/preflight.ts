@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { isAbsolute } from 'node:path';
 import { clientFor } from '../agents/client.js';
 import { checkEndpoint } from '../agents/probe.js';
 import { isRemote } from '../agents/spec.js';
@@ -15,6 +13,7 @@ import { visibleGpus } from '../runtime/gpus.js';
 import type { Workspace } from '../store/workspace.js';
 import type { StageContext } from './context.js';
 import { planGpus } from './gpu-plan.js';
+import { checkModels } from './needed-models.js';
 import type { Run } from './request.js';
 import { stagesOf, stepsOf } from './steps.js';
 
@@ -27,24 +26,24 @@ export async function preflight(context: StageContext, run: Run): Promise<void> 
     throw new InputError(
       `There is no side "${run.args.side}": the sides of ${config.game.name} are ${sides.join(', ')}`,
     );
-  // Another queue's worker has its own GPUs and keys.
+  // Another queue's worker has its own GPUs, keys, folders and downloads.
   const { training, serving } = config.task_queues;
   if (!training && !serving) planGpus(config, stepsOf(run), (await visibleGpus()).length);
+  const here = (['training', 'serving'] as const).filter((queue) => !config.task_queues[queue]);
+  // Before the agents, since checking one may take a paid call.
+  await checkModels(context, run, here);
   if (!serving) await checkAgents(context, run);
 }
 
-/** Only the worker that will call an agent can tell whether its key, model name or folder is right. */
+/** Only the worker that will call an agent can tell whether its key or model name is right. */
 export async function checkAgents(context: StageContext, run: Run): Promise<void> {
   const [{ config }, steps] = [run, stepsOf(run)];
   const needed = steps.flatMap(({ agents }) => agents);
   for (const [name, spec] of Object.entries(config.agents).filter(([name]) => needed.includes(name))) {
-    if (isRemote(spec)) {
-      clientFor(name, spec);
-      // The first stage finds its own agents' faults at once.
-      if (!steps[0]?.agents.includes(name)) await checkEndpoint(name, spec, context);
-    } else if (spec.type === 'checkpoint' && isAbsolute(spec.model) && !existsSync(spec.model)) {
-      throw new InputError(`agents.${name}.model: there is no folder ${spec.model}`);
-    }
+    if (!isRemote(spec)) continue;
+    clientFor(name, spec);
+    // The first stage finds its own agents' faults at once.
+    if (!steps[0]?.agents.includes(name)) await checkEndpoint(name, spec, context);
   }
 }
 

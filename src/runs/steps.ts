@@ -32,6 +32,18 @@ export function stagesOf({ use, kto_dataset, grpo }: Config): Record<Stage, bool
 /** What a learner is called before its model has an id. */
 export const learnerName = (side: string): string => `the ${side} learner`;
 
+/** Names in a step's `agents` that stand for models yet to come. */
+export const isPlaceholder = {
+  learner: (agent: string): boolean => /^the .* learner$/.test(agent),
+  champion: (agent: string): boolean => /^earlier champion \d+$/.test(agent),
+};
+
+export type Queue = keyof Config['task_queues'];
+
+/** GRPO serves its models beside its trainers. */
+export const queueOf = ({ kind, stage }: Step): Queue =>
+  kind === 'training' || stage === 'grpo' ? 'training' : 'serving';
+
 const games = (stage: string, seating: Seating, count: number): Step => ({
   kind: 'games',
   stage,

@@ -1,6 +1,9 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { APIError } from 'openai';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Endpoint, OUTSIDE_A_RUN } from '../../src/agents/endpoint.js';
 import { classifyFailure } from '../../src/agents/failures.js';
 import { battle } from '../../src/arena/battle.js';
 import { buildKtoDataset } from '../../src/datasets/kto.js';
@@ -221,6 +224,33 @@ describe('a prompt that outgrows the context', () => {
     expect(new Set(endpoint.requests.map(({ body }) => JSON.stringify(body.messages))).size).toBe(
       endpoint.requests.length,
     );
+  });
+
+  test.each([
+    ['the context is full', 2048, true],
+    ['the server has a lower limit of its own', 4096, false],
+    ['the server does not say', undefined, false],
+  ])('is told from an answer that is cut off early where %s', async (_name, max_model_len, overflows) => {
+    const usage = { prompt_tokens: 2000, completion_tokens: 48 };
+    const cutOff = { ...completion('{"', { finish_reason: 'length' }).json, usage };
+    const cards = [
+      { id: 'base', max_model_len },
+      { id: 'mock', parent: 'base' },
+    ];
+    const server = createServer(({ url }, response) => {
+      response.setHeader('content-type', 'application/json');
+      response.end(JSON.stringify(url.endsWith('/models') ? { data: cards } : cutOff));
+    });
+    onTestFinished(() => server.close());
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const base_url = `http://127.0.0.1:${server.address().port}/v1`;
+    const { config } = contextFor({ type: 'compatible', model: 'mock', base_url, max_tokens: 512 });
+    const request = { messages: [], seed: 0, halt: OUTSIDE_A_RUN.signal };
+    const model = new Endpoint('model', config.agents.model, OUTSIDE_A_RUN);
+    expect(await model.complete(request)).toMatchObject(
+      overflows ? { status: 'overflow', window: 2048, prompt_tokens: 2000, max_tokens: 512 } : { cut_short: true },
+    );
+    expect(await model.complete({ ...request, max_tokens: 48 })).toMatchObject({ cut_short: true });
   });
 
   test('and cannot be shortened fails its one game, with the three numbers, until the context is enlarged', async () => {

@@ -5,7 +5,7 @@ import { GAME } from '../support/games.js';
 import { servedWorkspace } from '../support/worker.js';
 import { writeFile } from '../support/workspace.js';
 
-const { cli } = servedWorkspace();
+const { cli } = servedWorkspace({ HF_HUB_OFFLINE: '1' });
 
 describe('a tournament', () => {
   let tournament;

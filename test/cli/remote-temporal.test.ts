@@ -109,21 +109,25 @@ test("a run that began on a command's own queue is resumed on the workers that h
   expect(resumed).toMatchObject([{ games: 2 }]);
 });
 
-test("a late stage's wrong key is found at the start by its queue's worker, and a queue with none holds nothing up", async () => {
+test("a late stage's wrong key or model is found at the start by its queue's worker, and a queue with none holds nothing up", async () => {
   using endpoint = await mockEndpoint(() => refusal(401, { message: 'Bad key.' }), { models: ['mock'], key: 'right' });
   const workspace = scratch();
   const cli = cliFor(workspace, env);
   const config = writeFile('run.yaml', {
     agents: { gpt: endpoint.agent },
-    use: { sft_model: 'no such model' },
+    demonstrations: { agent: 'random', games: 1 },
+    sft: { base: { layers: 1, width: 16, heads: 2, feed_forward: 16, vocabulary: 400 } },
     verification: { judge: 'gpt' },
   });
   const worker = cli.start('worker', '--task-queue', 'api');
   await once(worker.stdout, 'data');
   const said = await cli.refusal('run', config, '--set', 'task_queues.serving=api');
+  const noModel = ['--set', 'task_queues.training=api', '--set', 'sft.base=/no/folder'];
+  const saidOfModel = await cli.refusal('run', config, ...noModel, '--set', 'verification.judge=null');
   worker.kill('SIGINT');
   await worker;
   expect(said).toContain('Bad key. Check its API key.');
+  expect(saidOfModel).toContain('sft.base: "/no/folder" is not');
 
   const rows = ['dataset', 'sft', '--config', config, '--set', 'task_queues.serving=absent'];
   const mix = writeFile('rows.jsonl', { prompt: 'a', completion: 'b' });

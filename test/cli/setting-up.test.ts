@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { packagePath } from '../../src/package.js';
 import { cliFor } from '../support/cli.js';
@@ -42,19 +42,27 @@ describe('a wrong key or model name', () => {
       },
       { models: ['judge'], key: 'right', status },
     );
-  const { cli } = servedWorkspace({ KEY: 'right', WRONG_KEY: 'wrong' });
+  const { cli } = servedWorkspace({ KEY: 'right', WRONG_KEY: 'wrong', HF_HUB_OFFLINE: '1' });
+  let teacher;
+  beforeAll(async () => {
+    teacher = await mockEndpoint((body) =>
+      body.response_format ? refusal(400, { message: 'The first stage began.' }) : completion('Yes.'),
+    );
+    return () => teacher[Symbol.dispose]();
+  });
   const configFor = ({ agent }, model, api_key_env = 'KEY') =>
     writeFile('run.yaml', {
-      agents: { gpt: { ...agent, model, api_key_env } },
-      use: { sft_model: 'no such model' },
+      agents: { gpt: { ...agent, model, api_key_env }, teacher: teacher.agent },
+      demonstrations: { agent: 'teacher', games: 1 },
+      sft: { base: { layers: 1, width: 16, heads: 2, feed_forward: 16, vocabulary: 400 } },
       verification: { judge: 'gpt' },
     });
 
   test.each([
     ['WRONG_KEY', 'judge', 'Bad key. Check its API key.', 1],
     ['KEY', 'jugde', 'No such model. Check its model name', 1],
-    ['KEY', 'unlisted', '"no such model" is not a known agent', 1],
-    ['KEY', 'judge', '"no such model" is not a known agent', 0],
+    ['KEY', 'unlisted', 'The first stage began.', 1],
+    ['KEY', 'judge', 'The first stage began.', 0],
   ])("of a late stage is found before the first: %s for '%s'", async (key, model, message, calls) => {
     using endpoint = await provider();
     expect(await cli.refusal('run', configFor(endpoint, model, key))).toContain(message);
@@ -64,17 +72,35 @@ describe('a wrong key or model name', () => {
   test.each([
     ['public', 200, 'Bad key. Check its API key.'],
     ['missing', 404, 'Bad key. Check its API key.'],
-    ['down for now', 503, '"no such model" is not a known agent'],
+    ['down for now', 503, 'The first stage began.'],
   ])('is looked for by a call unless the server is down: its list of models is %s', async (_, status, message) => {
     using endpoint = await provider(status);
     expect(await cli.refusal('run', configFor(endpoint, 'judge', 'WRONG_KEY'))).toContain(message);
+  });
+
+  test('is looked for only once every model is known to be usable', async () => {
+    using endpoint = await provider();
+    const config = configFor(endpoint, 'unlisted');
+    const paid = teacher.requests.length;
+    expect(await cli.refusal('run', config, '--set', 'sft.base=lab/absent')).toMatch(
+      /sft\.base: "lab\/absent" is not in .*HF_HUB_OFFLINE/,
+    );
+    expect([endpoint.requests.length, teacher.requests.length]).toEqual([0, paid]);
   });
 
   test('is named by the doctor, with all else that is wrong', async () => {
     using endpoint = await provider();
     const config = configFor(endpoint, 'judge');
     const findings = await cliFor(scratch(), { KEY: 'right' }).json('doctor', config, '--set', 'serving.engine=cpu');
-    expect(findings.map(({ check }) => check)).toEqual(['Node', 'Python', 'GPU', 'Temporal', 'Workspace', 'Agent gpt']);
+    expect(findings.map(({ check }) => check)).toEqual([
+      'Node',
+      'Python',
+      'GPU',
+      'Temporal',
+      'Workspace',
+      'Agent gpt',
+      'Agent teacher',
+    ]);
 
     const broken = { KEY: 'wrong', MAKTO_PYTHON: '/no/python', TEMPORAL_ADDRESS: `127.0.0.1:${endpoint.port}` };
     const { exitCode, stdout } = await cliFor(scratch(), broken).start('doctor', config, '--set', 'kto.gpus=[200]');

@@ -63,6 +63,7 @@ describe('answers', () => {
   test.each([
     [wolf, '```json\n{"杀害": "7", "原因": "x"}\n```', { target: 7, reason: 'x' }],
     [wolf, "{'杀害':'否'}", { target: null }],
+    [wolf, '<|channel|>analysis<|message|>{"kill": "1"}?<|end|><|channel|>final<|message|>{"kill": 8}', { target: 8 }],
     [wolf, '<think>Maybe {"kill": "1"}?</think>\nSure: {"kill": 8}', { target: 8 }],
     [wolf, '{"kill": "Player ４"}', { target: 4 }],
     [witch, '{"解药": "是", "毒药": "否"}', { potion: 'heal', target: 7 }],

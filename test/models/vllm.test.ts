@@ -1,8 +1,10 @@
-import { chmodSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { battle } from '../../src/arena/battle.js';
 import { evaluate } from '../../src/evaluation/evaluate.js';
+import { resolveModel } from '../../src/models/resolve.js';
+import { weightsAsTrained } from '../../src/models/vllm-weights.js';
 import { packagePath } from '../../src/package.js';
 import { processesMentioning } from '../support/cli.js';
 import { GAME } from '../support/games.js';
@@ -68,4 +70,134 @@ test('a server that cannot start, or dies, ends the attempt with its own words',
   await expect(selfPlay(tooSmall, checkpoint('x'))).rejects.toThrow(/exited.*The model does not fit/s);
   vi.stubEnv('VLLM_CRASH_AFTER', '3');
   await expect(selfPlay(stageContext({ game: GAME }), checkpoint('x'))).rejects.toThrow(/The server of .* exited/);
+});
+
+test("vLLM starts with its own programs on PATH, without usage reports, and without the user's key", async () => {
+  const link = join(scratch(), 'vllm');
+  symlinkSync(process.env.MAKTO_VLLM, link);
+  vi.stubEnv('MAKTO_VLLM', link);
+  vi.stubEnv('VLLM_API_KEY', 'sk-secret');
+  await selfPlay(stageContext({ game: GAME }), checkpoint('x'));
+  expect(started()[0].env).toEqual({
+    PATH: packagePath('test/support') + delimiter + process.env.PATH,
+    VLLM_API_KEY: '',
+    VLLM_NO_USAGE_STATS: '1',
+  });
+});
+
+test.each([
+  ['VLLM_STAND_IN_VERSION', '0.9.2+cu128', /has vLLM 0\.9\.2\+cu128, which is too old for makto\. Install vllm==/],
+  ['VLLM_STAND_IN_VERSION', 'No module named vllm', /has no working vLLM.*No module named vllm/s],
+  ['MAKTO_VLLM', '/no/vllm', 'MAKTO_VLLM names /no/vllm, which is not a program'],
+])('with %s=%s no server is started', async (variable, value, words) => {
+  vi.stubEnv(variable, value);
+  await expect(selfPlay(stageContext({ game: GAME }), checkpoint('x'))).rejects.toThrow(words);
+  expect(existsSync(starts)).toBe(false);
+});
+
+test('a later vLLM is used, with a warning', async () => {
+  vi.stubEnv('VLLM_STAND_IN_VERSION', '1.0.0');
+  const context = stageContext({ game: GAME });
+  await selfPlay(context, checkpoint('x'));
+  expect(context.logged()).toContain('has vLLM 1.0.0, and makto is tested with');
+});
+
+test.each([
+  [true, 'not held to a schema'],
+  [false, 'held to a schema'],
+])('where enable_thinking is %s, a model whose template opens a thought is %s', async (enable_thinking) => {
+  const noTensors = Buffer.from('\x02\0\0\0\0\0\0\0{}');
+  const folder = checkpoint(noTensors);
+  const files = {
+    'config.json': { model_type: 'llama' },
+    'tokenizer.json': { added_tokens: [], model: { type: 'WordLevel', vocab: { '?': 0 }, unk_token: '?' } },
+    'tokenizer_config.json': { tokenizer_class: 'PreTrainedTokenizerFast', eos_token: '?' },
+    'chat_template.jinja':
+      '{% for m in messages %}{{ m.role }}: {{ m.content }}?{% endfor %}' +
+      '{% if add_generation_prompt %}assistant: {% if enable_thinking %}<think>{% endif %}{% endif %}',
+  };
+  for (const [name, content] of Object.entries(files)) writeFile(name, content, folder);
+  const sampling = { extra_body: { chat_template_kwargs: { enable_thinking } } };
+  const context = stageContext({ game: GAME, sampling });
+  await selfPlay(context, folder);
+  // The stand-in mumbles unless it is sent a schema.
+  const kinds = await context.workspace.query(
+    "SELECT DISTINCT len(rejected) > 0 AS free FROM turns WHERE attempts > 0",
+  );
+  expect(kinds).toEqual([{ free: enable_thinking }]);
+});
+
+describe('a trained model', () => {
+  const FLOAT32 = { dtype: 'float32' };
+
+  /** What a LoRA run stores. */
+  async function loraModel(context, base, { precision = 'bfloat16', config = FLOAT32, parent } = {}) {
+    const folder = checkpoint('merged', context.workspace.path('models', 'sft-1'));
+    const trainedFrom = await resolveModel(context, base);
+    const files = {
+      'config.json': config,
+      'generation_config.json': { eos_token_id: [2, 7], top_k: 20 },
+      'adapter/adapter_config.json': { r: 20, base_model_name_or_path: trainedFrom.folder },
+      'report.json': { precision },
+      'manifest.json': { weights: '0123456789abcdef', parent: parent ?? trainedFrom.name },
+    };
+    for (const [name, content] of Object.entries(files)) writeFile(name, content, folder);
+    return { folder };
+  }
+
+  test('is served as its base and adapter, under its own name and with its own stop tokens', async () => {
+    const [context, base] = [stageContext({ game: GAME }), checkpoint('base')];
+    const { folder } = await loraModel(context, base);
+    await selfPlay(context, 'sft-1');
+    const [{ positionals, values }] = started();
+    expect(positionals).toEqual(['serve', base]);
+    expect(values).toMatchObject({ dtype: 'bfloat16', 'max-lora-rank': '32', tokenizer: folder });
+    expect(JSON.parse(values['lora-modules'])).toEqual({ name: 'sft-1@01234567', path: join(folder, 'adapter') });
+    const generation = readFileSync(join(values['generation-config'], 'generation_config.json'), 'utf8');
+    expect(JSON.parse(generation)).toEqual({ eos_token_id: [2, 7] });
+    expect(await context.workspace.query('SELECT DISTINCT model FROM turns')).toEqual([{ model: 'sft-1@01234567' }]);
+  });
+
+  test.each([
+    ['has changed', (base) => checkpoint('other weights', base)],
+    ['is gone', (base) => rmSync(base, { recursive: true })],
+  ])('is served merged, in float32, if its base %s', async (_name, spoil) => {
+    const base = checkpoint('base');
+    const model = await loraModel(stageContext(), base);
+    spoil(base);
+    expect(await weightsAsTrained(model)).toEqual({ ...model, ...FLOAT32 });
+  });
+
+  test('finds a stored base in a workspace that has moved, until its weights are deleted', async () => {
+    const context = stageContext();
+    const model = await loraModel(context, checkpoint('where it was'), { parent: 'sft-0' });
+    const base = checkpoint('base', context.workspace.path('models', 'sft-0'));
+    writeFile('manifest.json', {}, base);
+    expect(await weightsAsTrained(model)).toMatchObject({ folder: base });
+    rmSync(join(base, 'model.safetensors'));
+    expect(await weightsAsTrained(model)).toEqual({ ...model, ...FLOAT32 });
+  });
+
+  test('uses a snapshot of the Hub while all its shards are there', async () => {
+    const snapshot = checkpoint('shard');
+    const model = await loraModel(stageContext(), snapshot, { parent: 'owner/name' });
+    expect(await weightsAsTrained(model)).toMatchObject({ folder: snapshot });
+    writeFile('model.safetensors.index.json', { weight_map: { a: 'model.safetensors', b: 'evicted' } }, snapshot);
+    expect(await weightsAsTrained(model)).toEqual({ ...model, ...FLOAT32 });
+  });
+
+  test.each([
+    [FLOAT32, 'float32'],
+    [{ ...FLOAT32, text_config: { layer_types: ['linear_attention'] } }, 'float16'],
+  ])('that was trained in float32 with the config %j is served in %s', async (config, dtype) => {
+    const model = await loraModel(stageContext(), checkpoint('base'), { precision: 'float32', config });
+    expect(await weightsAsTrained(model)).toEqual({ ...model, dtype });
+  });
+
+  test("keeps its precision once exported, while other people's checkpoints are left to vLLM", async () => {
+    const folder = dirname(writeFile('config.json', FLOAT32));
+    expect(await weightsAsTrained({ folder })).toEqual({ folder });
+    writeFile('README.md', '---\ntags:\n  - makto\n---\n', folder);
+    expect(await weightsAsTrained({ folder })).toEqual({ folder, ...FLOAT32 });
+  });
 });

@@ -17,16 +17,31 @@ const { positionals, values } = parseArgs({
     'max-model-len': text,
     'tensor-parallel-size': text,
     module: { type: 'string', short: 'm' },
-    'enable-prefix-caching': { type: 'boolean' },
+    version: { type: 'boolean' },
+    dtype: text,
+    tokenizer: text,
+    'lora-modules': text,
     'enable-lora': { type: 'boolean' },
     'max-lora-rank': text,
     'logprobs-mode': text,
     'structured-outputs-config': text,
   },
 });
-const name = values['served-model-name'];
+if (values.version) {
+  console.log(`INFO 0.1 is not the version\n${process.env.VLLM_STAND_IN_VERSION ?? '0.35.0'}`);
+  process.exit();
+}
+const name = values['lora-modules'] ? JSON.parse(values['lora-modules']).name : values['served-model-name'];
 const log = (entry) => appendFileSync(process.env.VLLM_STARTS, `${JSON.stringify(entry)}\n`);
-log({ positionals, values, gpus: process.env.CUDA_VISIBLE_DEVICES, pid: process.pid });
+const { CUDA_VISIBLE_DEVICES: gpus, PATH, VLLM_API_KEY, VLLM_NO_USAGE_STATS } = process.env;
+log({
+  argv: process.argv.slice(2),
+  positionals,
+  values,
+  gpus,
+  env: { PATH, VLLM_API_KEY, VLLM_NO_USAGE_STATS },
+  pid: process.pid,
+});
 if (values['max-model-len'] === '1') throw new Error('The model does not fit');
 
 const served = new Set([name]);

@@ -1,25 +1,20 @@
 """From chat messages to the token ids that a server would feed the model, and those it should sample."""
 
+from contextlib import suppress
+from itertools import dropwhile, takewhile
 from typing import Any
 
 import numpy as np
-from transformers import PreTrainedTokenizerBase
+from jinja2 import TemplateError
+from transformers import GenerationConfig, PreTrainedTokenizerBase
 
 from .events import TrainingError
+from .reply_format import Conversation, ReplyFormat
 from .tree import Ints
-
-Conversation = list[dict[str, str]]
-
-_QUESTION = {"role": "user", "content": "?"}
-_MARKER = "MaktoReplyMarker"
 
 
 class ChatEncoder:
-    """Learns from one sample exchange how the model's template opens and closes a reply.
-
-    Rendering each finished conversation instead would train on whatever the template adds to past
-    turns, such as Qwen3's empty thinking block, which the model is never asked to write.
-    """
+    """Prompts are rendered as a server renders them, and replies are what the model must add to those."""
 
     def __init__(
         self, tokenizer: PreTrainedTokenizerBase, template_kwargs: dict[str, Any] | None = None
@@ -31,52 +26,58 @@ class ChatEncoder:
                 "chat_template.jinja beside its tokenizer."
             )
         self._tokenizer, self._template_kwargs = tokenizer, template_kwargs or {}
-        self._opening = self._render([_QUESTION], add_generation_prompt=True)
-        exchange = self._render([_QUESTION, {"role": "assistant", "content": _MARKER}])
-        before, marker, after = exchange.partition(_MARKER)
-        if not marker:
-            raise TrainingError(f"The chat template of {name} leaves out the assistant's reply. Mend it.")
-        gap = before.removeprefix(self._opening)
-        self._gap = gap if gap.isspace() else ""
-        self.end_of_turn = self._first_special_token(after)
+        try:
+            self.format = ReplyFormat(self._render, self._template_kwargs.get("enable_thinking"))
+        except (TemplateError, TypeError, ValueError) as error:
+            raise TrainingError(
+                f"The chat template of {name} fails on a question and its answer: {error}. Mend the "
+                "template, or chat_template_kwargs."
+            ) from error
+        *before_end, self.end_of_turn = self._ending()
+        self._before_end = str(tokenizer.decode(before_end))
 
     def prompts(self, conversations: list[Conversation]) -> list[Ints]:
-        encoded = self._tokenizer.apply_chat_template(
-            conversations,
-            add_generation_prompt=True,
-            return_dict=False,
-            tokenizer_kwargs={"return_attention_mask": False, "verbose": False},
-            **self._template_kwargs,
-        )
-        return [np.array(ids, dtype=np.int32) for ids in encoded]
+        texts = [self._render(conversation, True) for conversation in conversations]
+        return [np.array(ids, dtype=np.int32) for ids in self._encode(texts)]
 
     def replies(self, texts: list[str]) -> list[Ints]:
         """Each reply's tokens, then the end-of-turn token."""
-        distinct = list(dict.fromkeys(texts))
-        # After an opening, because SentencePiece would give a text that stands alone a leading space.
-        opening, *in_context = self._encode(
-            [self._opening, *(self._opening + self._gap + text for text in distinct)]
-        )
+        written = {
+            text: self.format.continuation(text).removesuffix(self._before_end) + self._before_end
+            for text in dict.fromkeys(texts)
+        }
+        # After a prompt, because SentencePiece would give a text that stands alone a leading space.
+        sample = self.format.prompt
+        prompt, *in_context = self._encode([sample, *(sample + text for text in written.values())])
         replies = {}
-        for text, ids in zip(distinct, in_context, strict=True):
-            merged_with_opening = ids[: len(opening)] != opening
-            reply = self._encode([self._gap + text])[0] if merged_with_opening else ids[len(opening) :]
+        for text, ids in zip(written, in_context, strict=True):
+            merged_with_prompt = ids[: len(prompt)] != prompt
+            reply = self._encode([written[text]])[0] if merged_with_prompt else ids[len(prompt) :]
             replies[text] = np.array([*reply, self.end_of_turn], dtype=np.int32)
         return [replies[text] for text in texts]
 
-    def _first_special_token(self, closing: str) -> int:
-        added = self._tokenizer.added_tokens_decoder
-        for token in self._encode([closing])[0]:
-            if token in added and added[token].special:
-                return token
+    def _ending(self) -> list[int]:
+        """The tokens that close a reply, the last of which stops a server."""
+        added, stops = self._tokenizer.added_tokens_decoder, _stop_tokens(self._tokenizer)
+        closing, next_turn = self._encode([self.format.after_answer, self.format.before_next_question])
+        marks = list(takewhile(added.__contains__, dropwhile(lambda token: token not in added, closing)))
+        for count, token in enumerate(marks, 1):
+            if token in stops:
+                return marks[:count]
+        # A base model may not know to stop where its template ends a turn.
+        candidates = [token for token in closing if token in added and added[token].special]
+        # GLM closes no turn: it stops by opening the user's.
+        candidates += [token for token in next_turn if token in stops]
+        if candidates:
+            return candidates[:1]
         if self._tokenizer.eos_token_id is None:
             raise TrainingError(
                 f"Nothing ends a reply of {self._tokenizer.name_or_path}: its chat template closes a turn "
                 "with no special token, and its tokenizer has no eos_token. Set one of them."
             )
-        return int(self._tokenizer.eos_token_id)
+        return [int(self._tokenizer.eos_token_id)]
 
-    def _render(self, conversation: Conversation, add_generation_prompt: bool = False) -> str:
+    def _render(self, conversation: Conversation, add_generation_prompt: bool) -> str:
         return str(
             self._tokenizer.apply_chat_template(
                 conversation,
@@ -87,5 +88,16 @@ class ChatEncoder:
         )
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
-        ids: list[list[int]] = self._tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        ids: list[list[int]] = self._tokenizer(
+            texts, add_special_tokens=False, return_attention_mask=False, verbose=False
+        )["input_ids"]
         return ids
+
+
+def _stop_tokens(tokenizer: PreTrainedTokenizerBase) -> set[int]:
+    """Those of the checkpoint that the tokenizer came from."""
+    known: Any = None
+    if tokenizer.name_or_path:
+        with suppress(OSError):  # A checkpoint need not have a generation config.
+            known = GenerationConfig.from_pretrained(tokenizer.name_or_path).eos_token_id
+    return {*(known if isinstance(known, list) else [known]), tokenizer.eos_token_id} - {None}

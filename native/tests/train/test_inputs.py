@@ -41,7 +41,7 @@ def test_the_prompt_is_what_a_server_feeds_and_only_the_last_reply_is_trained(tm
             ),
             "hi<|end|>",
         ),
-        (CHATML.replace("assistant\n", "assistant\n<think>"), "hi<|end|>"),
+        (CHATML.replace("assistant\n", "assistant\n<|start|>"), "hi<|end|>"),
         (CHATML.replace("<|end|>\n", "<|end|>\n<|eos|>"), "hi<|end|>"),
         (
             "{% for m in messages %}{{ m.role }}: {{ m.content }}\n\n{% endfor %}"

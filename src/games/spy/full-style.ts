@@ -1,5 +1,5 @@
 import { minBy } from 'es-toolkit';
-import { jsonObjectIn } from '../json-answer.js';
+import { afterReasoning, jsonObjectIn } from '../json-answer.js';
 import { quote } from '../quote.js';
 import { type Ask, descriptionsIn, type Event, nameOf, type View } from './events.js';
 import { findWhole } from './fouls.js';
@@ -60,7 +60,7 @@ const fields: Style['fields'] = (view, { step }): ReturnType<Style['fields']> =>
 
 /** A reply that is not JSON: a description is the text itself, and a strict vote has `Reason:` and `Vote:` lines. */
 function plainFields(view: View, reply: string): Record<string, unknown> {
-  const text = (reply.split('</think>').at(-1) as string).trim();
+  const text = afterReasoning(reply).trim();
   if (/^(\{|<think>|```)/.test(text)) return {};
   const line = (label: string): string | undefined =>
     new RegExp(`^\\W*${label}\\W*:\\**(.*)$`, 'im').exec(text)?.[1]?.trim();

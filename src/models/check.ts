@@ -1,0 +1,48 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { StageContext } from '../runs/context.js';
+import { type Model, runOnModel } from './resolve.js';
+import type { ServingSettings } from './settings.js';
+
+export type TemplateArguments = Record<string, unknown>;
+
+/** The arguments of the chat template that some sampling settings send to a server. */
+export const templateArgumentsIn = ({ extra_body }: { extra_body: Record<string, unknown> }) =>
+  extra_body.chat_template_kwargs as TemplateArguments | undefined;
+
+/** Whether vLLM is told to load a model otherwise than transformers would, so that no check can speak for it. */
+export const loadsItsOwnWay = ({ vllm_args }: Pick<ServingSettings, 'vllm_args'>): boolean =>
+  vllm_args.some((arg) => /^--(trust.remote.code|chat.template(=|$)|tokenizer|(config|load).format|hf.)/.test(arg));
+
+/** How a model will be used. */
+export interface ModelUse {
+  templateArguments?: TemplateArguments;
+  /** The roles of the messages in a prompt that it will be sent. */
+  roles?: string[];
+  /** vLLM serves some architectures that the trainer and the CPU server cannot load. */
+  onlyVllm?: boolean;
+}
+
+/** Refuses a folder or a Hugging Face id that could not be trained or served, and downloads the latter. */
+export function checkModel(
+  context: StageContext,
+  reference: string,
+  { templateArguments = {}, roles = ['user'], onlyVllm }: ModelUse,
+): Promise<{ reasons_first: boolean }> {
+  const options = ['--template-kwargs', JSON.stringify(templateArguments), '--roles', ...roles];
+  return runOnModel(context, 'check', reference, onlyVllm ? ['--only-vllm', ...options] : options);
+}
+
+const MAY_REASON = /think|thought|reasoning|<\|channel/;
+
+/** Whether a model's prompts end where no answer can begin, as inside an open `<think>` block. */
+export async function reasonsFirst(
+  context: StageContext,
+  { folder }: Model,
+  templateArguments: TemplateArguments | undefined,
+): Promise<boolean> {
+  // Rendering a template takes seconds of Python, which most models can be spared.
+  const files = ['chat_template.jinja', 'tokenizer_config.json'].map((name) => join(folder, name));
+  if (!files.some((file) => existsSync(file) && MAY_REASON.test(readFileSync(file, 'utf8')))) return false;
+  return (await checkModel(context, folder, { templateArguments, onlyVllm: true })).reasons_first;
+}

@@ -1,0 +1,88 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { StageContext } from '../runs/context.js';
+import { type Child, startChild } from '../runtime/child.js';
+import { onlyGpus } from '../runtime/gpus.js';
+import { readJson, writeJson } from '../store/json.js';
+import type { Replica } from './placement.js';
+import type { Model } from './resolve.js';
+import type { ServingSettings } from './settings.js';
+import type { Vllm } from './vllm-install.js';
+import { type VllmWeights, weightsAsTrained } from './vllm-weights.js';
+
+/** The sizes that vLLM makes room for. */
+const LORA_RANKS = [8, 16, 32, 64, 128, 256, 512];
+const GENERATION_CONFIG = 'generation_config.json';
+
+export interface VllmServer extends Replica {
+  model: Model;
+  settings: ServingSettings;
+  /** Whether it will be given new weights while it runs. */
+  learns?: boolean;
+  /** The name that requests give. */
+  servedAs: string;
+  /** Arguments that say where to listen. */
+  address: string[];
+  logName: string;
+}
+
+const roomForAdapter = (rank: number): string[] => [
+  '--enable-lora',
+  '--max-lora-rank',
+  String(LORA_RANKS.find((room) => room >= rank)),
+];
+
+export async function startVllm(
+  { workspace, runId, report, signal, config }: StageContext,
+  vllm: Vllm,
+  server: VllmServer,
+  visible: string[],
+): Promise<Child> {
+  const { model, settings, learns, servedAs, logName } = server;
+  // A learner's adapters apply to the merged checkpoint, which vLLM rounds to bf16 just as the trainer does.
+  const weights: VllmWeights = learns ? { folder: model.folder } : await weightsAsTrained(model);
+  const { folder, dtype, adapter } = weights;
+  if (dtype === 'float32' && !settings.vllm_args.some((arg) => arg.startsWith('--dtype')))
+    report.note(
+      `${model.name} is served in float32, which takes twice the memory, since bf16 would round its training away.`,
+    );
+  // Or a checkpoint's own top-k and penalties would apply unseen.
+  const generation = adapter ? onlyStopTokens(model, workspace.path('runs', runId, `${logName}-generation`)) : 'vllm';
+  const args = [
+    ['serve', folder, ...server.address],
+    ['--served-model-name', adapter ? `${servedAs}-base` : servedAs],
+    ['--gpu-memory-utilization', server.memory_share.toFixed(2)],
+    ['--tensor-parallel-size', String(settings.tensor_parallel)],
+    ['--generation-config', generation],
+    dtype ? ['--dtype', dtype] : [],
+    ...(adapter
+      ? [
+          roomForAdapter(adapter.rank),
+          ['--lora-modules', JSON.stringify({ name: servedAs, path: adapter.folder })],
+          ['--tokenizer', model.folder],
+        ]
+      : []),
+    ...(learns
+      ? [
+          roomForAdapter(config.grpo?.lora?.rank ?? 1),
+          // After temperature and constraints, which is the distribution that tokens are drawn from.
+          ['--logprobs-mode', 'processed_logprobs'],
+          ['--structured-outputs-config', '{"backend": "guidance"}'],
+        ]
+      : []),
+    settings.vllm_args,
+  ].flat();
+  return startChild(vllm.command, [...vllm.args, ...args], {
+    log: workspace.path('runs', runId, `${logName}.log`),
+    env: { ...vllm.env, ...onlyGpus(visible, server.gpus), ...(learns && { VLLM_ALLOW_RUNTIME_LORA_UPDATING: '1' }) },
+    signal,
+  });
+}
+
+/** Writes a generation config with a model's stop tokens, since its base may not know the one that ends a turn. */
+function onlyStopTokens(model: Model, folder: string): string {
+  const own = readJson<{ eos_token_id?: number | number[] }>(join(model.folder, GENERATION_CONFIG));
+  mkdirSync(folder, { recursive: true });
+  writeJson(join(folder, GENERATION_CONFIG), { eos_token_id: own?.eos_token_id });
+  return folder;
+}

@@ -1,0 +1,52 @@
+"""What a vLLM worker does before it computes: building its model, and loading weights and adapters."""
+
+# ruff: noqa: E402
+
+import os
+import tempfile
+
+# The wheel is a CUDA build. Its Python side takes the CPU for its device if it is told to.
+os.environ["VLLM_TARGET_DEVICE"] = "cpu"
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+os.environ["VLLM_HOST_IP"] = "127.0.0.1"
+assert os.environ.get("VLLM_NO_USAGE_STATS") == "1", "vLLM would report its usage"
+
+import torch
+from safetensors.torch import load_file
+from vllm.config import set_current_vllm_config
+from vllm.distributed import ensure_model_parallel_initialized, init_distributed_environment
+from vllm.lora.worker_manager import LRUCacheWorkerLoRAManager
+from vllm.model_executor.model_loader import get_model_loader
+from vllm.model_executor.model_loader.utils import initialize_model
+from vllm.utils.torch_utils import set_default_torch_dtype
+
+
+class Worker:
+    def __init__(self, config):
+        with set_current_vllm_config(config), set_default_torch_dtype(config.model_config.dtype):
+            init_distributed_environment(1, 0, f"file://{tempfile.mkdtemp()}/group", 0, "gloo")
+            ensure_model_parallel_initialized(1, 1)
+            model = initialize_model(config)
+            get_model_loader(config.load_config).load_weights(model, config.model_config)
+            if config.lora_config:
+                self._adapters = LRUCacheWorkerLoRAManager(
+                    config, torch.device("cpu"), model.embedding_modules
+                )
+                self._model = self._adapters.create_lora_manager(model, config)
+
+    def load_adapter(self, request):
+        """vLLM passes over a weight that it finds no layer for, so this counts what reaches its layers."""
+        self._adapters.add_adapter(request)
+        saved = load_file(f"{request.lora_path}/adapter_model.safetensors")
+        expected = sum(int(tensor.count_nonzero()) for name, tensor in saved.items() if "lora_B" in name)
+        placed = sum(
+            int(tensor.count_nonzero())
+            for layer in self._adapters._adapter_manager.modules.values()
+            for name, tensors in vars(layer).items()
+            if name.endswith("lora_b_stacked")
+            and not (name == "lora_b_stacked" and hasattr(layer, "w2_lora_b_stacked"))
+            for tensor in tensors
+        )
+        assert placed == expected > 0, f"{placed} of the adapter's {expected} weights reached a layer"
+        return self._adapters._load_adapter(request)
