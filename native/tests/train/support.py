@@ -288,3 +288,21 @@ def metrics_of(job):
 
 def weights_of(job):
     return load_file(job.parent / "output" / "model.safetensors")
+
+
+def plain_attention(visibility, queries, keys, values, scale, softcap=None, sinks=None):
+    """One dense mask, in fp64."""
+    query = np.arange(visibility.queries)[:, None]
+    visible = (visibility.first <= query) & (query < visibility.stop)
+    if visibility.window:
+        visible &= visibility.window.depths[query] < visibility.window.expiry
+    group = queries.shape[1] // keys.shape[1]
+    keys, values = (each.double().repeat_interleave(group, 1) for each in (keys, values))
+    scores = torch.einsum("qhw,khw->hqk", queries.double(), keys) * scale
+    if softcap:
+        scores = softcap * torch.tanh(scores / softcap)
+    scores = scores.masked_fill(~torch.from_numpy(visible), -1e30)
+    weights = scores.softmax(-1) * torch.from_numpy(visible)  # Padding sees nothing.
+    if sinks is not None:
+        weights = weights * torch.sigmoid(scores.logsumexp(-1, keepdim=True) - sinks[:, None, None])
+    return torch.einsum("hqk,khw->qhw", weights, values).to(queries.dtype)

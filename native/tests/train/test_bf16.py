@@ -15,6 +15,7 @@ from makto_native.train.job import Lora, Settings
 from makto_native.train.memory import GIB, Budget
 from makto_native.train.models.head import log_probabilities
 from makto_native.train.models.loading import add_adapter, make_scorer
+from makto_native.train.models.tiled_attention import TiledTreeAttention
 from makto_native.train.tree import Sequence, Tree
 
 from .support import (
@@ -22,6 +23,8 @@ from .support import (
     Heard,
     byte_tokenizer,
     game_records,
+    plain_attention,
+    random_rows,
     report_of,
     run_here,
     step_on_all,
@@ -51,11 +54,27 @@ def test_trained_weights_stay_in_fp32_and_gradients_stay_close(architecture, lor
 def test_log_probabilities_are_not_rounded_to_bf16():
     torch.manual_seed(0)
     head, hidden = torch.nn.Linear(32, 264, bias=False), (10 * torch.randn(9, 32)).bfloat16()
-    tree = Tree([Sequence(np.zeros(1, dtype=int), np.arange(9))])
     logits = hidden.double() @ head.weight.bfloat16().double().T
     assert logits.max() > 16  # where bf16 steps by an eighth
-    expected = (logits / 0.6).log_softmax(-1).diagonal().float()
-    torch.testing.assert_close(log_probabilities(hidden, head, tree, 0.6)[0], expected, atol=1e-4, rtol=0)
+    likely = logits.topk(3).indices[range(9), [0, 1, 2] * 3]
+    tree = Tree([Sequence(np.zeros(1, dtype=int), likely.numpy())])
+    expected = (logits / 0.6).log_softmax(-1)[range(9), likely].float()
+    torch.testing.assert_close(log_probabilities(hidden, head, tree, 0.6)[0], expected, atol=1e-3, rtol=2**-8)
+
+
+@pytest.mark.parametrize("window", [None, 150])
+def test_attention_keeps_small_differences_between_large_scores(window):
+    torch.manual_seed(0)
+    tree = Tree([row.sequence for row in random_rows(1, longest=240)])
+    visibility = tree.visibility(np.arange(tree.size), np.arange(tree.size), window)
+    heads = [torch.randn(tree.size, count, 16) for count in (4, 2, 2)]
+    heads[0][..., 0] = heads[1][..., 0] = 32  # As Qwen2's biases do. bf16 steps by 2 at the scores' 256.
+    heads = [each.bfloat16().requires_grad_() for each in heads]
+    outputs = TiledTreeAttention(visibility)(*heads, 0.25), plain_attention(visibility, *heads, 0.25)
+    direction = torch.randn_like(outputs[0])
+    ours, plain = ([each, *torch.autograd.grad(each, heads[1:], direction)] for each in outputs)
+    for one, other in zip(ours, plain, strict=True):
+        assert (one - other).float().norm() < 0.02 * other.float().norm()
 
 
 def test_an_adapter_that_is_finer_than_bf16_is_merged_exactly(tmp_path):

@@ -37,7 +37,7 @@ def positions_are_left_out(monkeypatch):
 
 
 def only_the_gradient_of_keys_is_wrong(monkeypatch):
-    wrap(monkeypatch, tiled_attention, "_backward", lambda grads: (grads[0], grads[1] / 2, grads[2]))
+    wrap(monkeypatch, tiled_attention._Tiled, "backward", lambda grads: (grads[0], grads[1] / 2, *grads[2:]))
 
 
 def a_kernel_gives_nan(monkeypatch):

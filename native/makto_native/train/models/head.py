@@ -24,12 +24,14 @@ class _Distribution(NamedTuple):
     temperature: float
     constraints: Constraints | None
 
-    def logits(self, hidden: Tensor, weight: Tensor, chunk: slice) -> Tensor:
+    def logits(self, hidden: Tensor, weight: Tensor, targets: Tensor, chunk: slice) -> Tensor:
         """In fp32: bf16 would round a logit of 20 to an eighth, and so a probability by up to 6%."""
         if hidden.is_cuda:
             logits = torch.mm(hidden[chunk], weight.T, out_dtype=torch.float32)
         else:
-            logits = hidden[chunk].float() @ weight.float().T
+            # A CPU rounds the result. Measured from the target's, the logits that matter are small.
+            origin = (hidden[chunk] * weight[targets[chunk, 0]]).sum(-1, keepdim=True)
+            logits = torch.addmm(-origin, hidden[chunk], weight.T).float().add_(origin)
         if self.softcap is not None:
             logits.div_(self.softcap).tanh_().mul_(self.softcap)
         if self.temperature != 1:
@@ -68,7 +70,7 @@ class _Head(torch.autograd.Function):
         scores, normalisers = (torch.empty_like(targets, dtype=torch.float32) for _ in range(2))
         for chunk in _chunks(hidden, weight):
             scores[chunk], normalisers[chunk] = log_softmax_at(
-                distribution.logits(hidden, weight, chunk), targets[chunk].clone()
+                distribution.logits(hidden, weight, targets, chunk), targets[chunk].clone()
             )
         ctx.distribution = distribution
         ctx.save_for_backward(hidden, weight, targets, normalisers)
@@ -87,7 +89,12 @@ class _Head(torch.autograd.Function):
                 each[chunk].clone() for each in (targets, normalisers, d_scores[:, None])
             )
             d_logits = log_softmax_at_backward(
-                distribution.logits(hidden, weight, chunk), target, normaliser, d_score, softcap, hidden.dtype
+                distribution.logits(hidden, weight, targets, chunk),
+                target,
+                normaliser,
+                d_score,
+                softcap,
+                hidden.dtype,
             )
             torch.mm(d_logits, weight, out=d_hidden[chunk])
             if d_weight is not None:

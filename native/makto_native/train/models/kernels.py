@@ -1,6 +1,7 @@
 """The elementwise work of a layer, each piece compiled on CUDA into one pass over memory.
 
-The first axis of every matrix is the tokens. Arithmetic is in fp32, whatever the tensors hold.
+The first axis of every matrix is the tokens. A compiled kernel computes in fp32, whatever the tensors
+hold, and rounds once.
 """
 
 from collections.abc import Callable
@@ -69,16 +70,14 @@ def rms_norm_backward(
 
 @fused
 def swiglu(gate: Tensor, up: Tensor) -> Tensor:
-    return (torch.nn.functional.silu(gate.float()) * up).to(up.dtype)
+    return torch.nn.functional.silu(gate).mul_(up)
 
 
 @fused
 def swiglu_backward(gate: Tensor, up: Tensor, d_output: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The output again, and the gradients of the gate and of what it gates."""
-    sigmoid = torch.sigmoid(gate.float())
-    silu = gate * sigmoid
-    d_gate = (sigmoid + silu * (1 - sigmoid)) * up * d_output
-    return (silu * up).to(up.dtype), d_gate.to(up.dtype), (silu * d_output).to(up.dtype)
+    silu = torch.nn.functional.silu(gate)
+    return silu * up, torch.ops.aten.silu_backward(d_output * up, gate), silu * d_output
 
 
 @fused

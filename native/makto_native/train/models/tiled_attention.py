@@ -1,6 +1,7 @@
-"""Tree attention on a CPU: a plain mask for each tile of queries, over just the keys that the tile sees.
+"""Tree attention on a CPU: each tile of queries attends to just the keys that it sees.
 
-One mask over a whole pack would cost the square of its size, though a node sees only its own path.
+One mask over a whole pack would cost the square of its size, though a node sees only its own path. A tile
+is plain matrix products, because PyTorch's fused kernel uses a processor's bf16 units only if they are AMX.
 """
 
 from typing import Any, NamedTuple
@@ -8,43 +9,51 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from torch.utils.checkpoint import checkpoint
 
 from ..tree import Visibility
 
 _TILE = 128
 
-# The kernels behind scaled_dot_product_attention. Through it, autograd would keep every tile's keys.
-_forward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-_backward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward
-
 
 class _Tile(NamedTuple):
     queries: slice
     keys: Tensor
-    visible: Tensor  # [query, key]
+    hidden: Tensor
+    """[query, key], for the last keys. Every query sees those before them."""
 
-    def inputs(self, queries: Tensor, keys: Tensor, values: Tensor) -> list[Tensor]:
-        chosen = queries[self.queries], keys.index_select(0, self.keys), values.index_select(0, self.keys)
-        return [_heads_first(each) for each in chosen]
+    def bias(self, group: int, dtype: torch.dtype) -> Tensor:
+        return torch.where(self.hidden, -torch.inf, 0.0).to(dtype).repeat_interleave(group, 0)
 
-    def bias(self, dtype: torch.dtype) -> Tensor:
-        return torch.where(self.visible, 0.0, -torch.inf).to(dtype)
+
+def _tile(visibility: Visibility, start: int, end: int) -> _Tile:
+    first, stop, window = visibility.first, visibility.stop, visibility.window
+    seen = np.maximum(first, start) < np.minimum(stop, end)
+    whole = (first <= start) & (end <= stop)
+    if window:
+        seen &= window.depths[start:end].min() < window.expiry
+        whole &= window.depths[start:end].max() < window.expiry
+    whole[seen.argmax()] = False  # The first key often scores highest, so it joins those that set the shift.
+    common, edge = np.flatnonzero(whole), np.flatnonzero(seen & ~whole)
+    # A kernel is generated for each size of product, so sizes are kept few.
+    spare = -(len(common) + len(edge)) % _TILE
+    edge = np.concatenate((edge[1:], np.repeat(edge[0], spare + 1)))
+    queries = np.arange(start, end)[:, None]
+    visible = (first[edge] <= queries) & (queries < stop[edge])
+    if window:
+        visible &= window.depths[queries] < window.expiry[edge]
+    visible[:, len(edge) - spare :] = False
+    keys = np.concatenate((common, edge))
+    return _Tile(slice(start, end), torch.from_numpy(keys), torch.from_numpy(~visible))
 
 
 class TiledTreeAttention:
     def __init__(self, visibility: Visibility) -> None:
-        first, stop = visibility.first.astype(np.int32), visibility.stop.astype(np.int32)
-        self._tiles = []
-        for start in range(0, visibility.queries, _TILE):
-            end = min(start + _TILE, visibility.queries)
-            seen, window = np.maximum(first, start) < np.minimum(stop, end), visibility.window
-            keys = np.flatnonzero(seen & (window.depths[start:end].min() < window.expiry) if window else seen)
-            queries = np.arange(start, end, dtype=np.int32)[:, None]
-            visible = (first[keys] <= queries) & (queries < stop[keys])
-            if window:
-                visible &= window.depths[queries] < window.expiry[keys]
-            self._tiles.append(_Tile(slice(start, end), torch.from_numpy(keys), torch.from_numpy(visible)))
+        count = visibility.queries
+        self._tiles = [
+            _tile(visibility, start, min(start + _TILE, count)) for start in range(0, count, _TILE)
+        ]
 
     def __call__(
         self,
@@ -59,11 +68,11 @@ class TiledTreeAttention:
             return _Tiled.apply(queries, keys, values, scale, self._tiles)  # type: ignore[no-any-return]
         arguments = (queries, keys, values, scale, softcap, sinks)
         return torch.cat(
-            [checkpoint(_unfused, tile, *arguments, use_reentrant=False) for tile in self._tiles]
+            [checkpoint(_in_fp32, tile, *arguments, use_reentrant=False) for tile in self._tiles]
         )
 
 
-def _unfused(
+def _in_fp32(
     tile: _Tile,
     queries: Tensor,
     keys: Tensor,
@@ -72,25 +81,48 @@ def _unfused(
     softcap: float | None,
     sinks: Tensor | None,
 ) -> Tensor:
-    """One tile, with what the fused kernels cannot do."""
-    queries, keys, values = (each[0] for each in tile.inputs(queries, keys, values))
-    keys, values = (each.repeat_interleave(len(queries) // len(each), 0) for each in (keys, values))
-    scores = (queries @ keys.mT).float() * scale
+    """One tile, left to autograd, for the models whose softmax is not the usual one."""
+    group = queries.shape[1] // keys.shape[1]
+    keys, values = (each.index_select(0, tile.keys).transpose(0, 1) for each in (keys, values))
+    asking = _by_key_head(queries[tile.queries], len(keys))
+    scores = (asking @ keys.mT).float() * scale
     if softcap is not None:
         scores = softcap * torch.tanh(scores / softcap)
-    scores = scores + tile.bias(torch.float32)
+    bias = tile.bias(group, torch.float32)
+    scores = scores + pad(bias, (len(tile.keys) - bias.shape[1], 0))
     normaliser = scores.logsumexp(-1, keepdim=True)
     if sinks is not None:
-        normaliser = torch.logaddexp(normaliser, sinks.float()[:, None, None])
-    return ((scores - normaliser).exp().to(values.dtype) @ values).transpose(0, 1)
+        normaliser = normaliser.logaddexp(sinks.float().view(-1, group, 1).repeat(1, len(tile.hidden), 1))
+    return _by_token((scores - normaliser).exp().to(values.dtype) @ values, group)
 
 
-def _heads_first(tensor: Tensor) -> Tensor:
-    return tensor.transpose(0, 1)[None]
+def _by_key_head(heads: Tensor, key_heads: int) -> Tensor:
+    """From [token, head, width] to [key head, token and head of its group, width]."""
+    return heads.unflatten(1, (key_heads, -1)).transpose(0, 1).flatten(1, 2)
 
 
-def _tokens_first(tensor: Tensor) -> Tensor:
-    return tensor[0].transpose(0, 1)
+def _by_token(stacked: Tensor, group: int) -> Tensor:
+    return stacked.unflatten(1, (-1, group)).transpose(0, 1).flatten(1, 2)
+
+
+# A product is summed in fp32 and then rounded, and bf16 would round a score of 100 to a half. So whatever is
+# to be subtracted from a row of scores goes into the product, as two more channels: a number, and the rest.
+def _with_ones(heads: Tensor) -> Tensor:
+    return pad(heads.transpose(0, 1), (0, 2), value=1).contiguous()
+
+
+def _less(stacked: Tensor, shift: Tensor) -> Tensor:
+    rounded = shift.to(stacked.dtype)
+    return torch.cat((stacked, -rounded, (rounded - shift).to(stacked.dtype)), dim=-1)
+
+
+def _scores(tile: _Tile, queries: Tensor, keys: Tensor, scale: float) -> Tensor:
+    scores = queries.new_empty(*queries.shape[:2], len(tile.keys)).baddbmm_(
+        queries, keys.mT, beta=0, alpha=scale
+    )
+    bias = tile.bias(queries.shape[1] // len(tile.hidden), scores.dtype)
+    scores[..., -bias.shape[1] :] += bias
+    return scores
 
 
 class _Tiled(torch.autograd.Function):
@@ -98,35 +130,40 @@ class _Tiled(torch.autograd.Function):
     def forward(
         ctx: Any, queries: Tensor, keys: Tensor, values: Tensor, scale: float, tiles: list[_Tile]
     ) -> Tensor:
-        output, normalisers = torch.empty_like(queries), torch.empty(queries.shape[:2])
+        key_heads, group = keys.shape[1], queries.shape[1] // keys.shape[1]
+        all_keys, all_values = _with_ones(keys), _with_ones(values)
+        output, normalisers = torch.empty_like(queries), []
         for tile in tiles:
-            inputs = tile.inputs(queries, keys, values)
-            attended, normaliser = _forward(*inputs, attn_mask=tile.bias(queries.dtype), scale=scale)
-            output[tile.queries] = _tokens_first(attended)
-            normalisers[tile.queries] = _tokens_first(normaliser)
-        ctx.scale, ctx.tiles = scale, tiles
-        ctx.save_for_backward(queries, keys, values, output, normalisers)
+            asking = _by_key_head(queries[tile.queries], key_heads)
+            seen = all_keys.index_select(1, tile.keys)
+            shift = (asking @ seen[:, -_TILE:, :-2].mT).amax(-1, keepdim=True).float()
+            scores = _scores(tile, _less(asking, shift), seen, scale)
+            highest = scores.amax(-1, keepdim=True)
+            sums = (scores.sub_(highest).exp_() @ all_values.index_select(1, tile.keys)).float()
+            output[tile.queries] = _by_token(sums[..., :-2] / sums[..., -1:], group)
+            normalisers.append(shift + (highest + sums[..., -1:].log()) / scale)
+        ctx.scale, ctx.tiles, ctx.normalisers = scale, tiles, normalisers
+        ctx.save_for_backward(queries, keys, values, output)
         return output
 
     @staticmethod
     def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
-        queries, keys, values, output, normalisers = ctx.saved_tensors
+        queries, keys, values, output = ctx.saved_tensors
+        key_heads, group = keys.shape[1], queries.shape[1] // keys.shape[1]
+        all_keys, all_values = _with_ones(keys), _with_ones(values)
         d_queries = torch.empty_like(queries)
         # The root's keys gather a gradient from every tile, and a sum of so many would drown in bf16.
-        d_keys, d_values = (torch.zeros_like(each, dtype=torch.float32) for each in (keys, values))
-        for tile in ctx.tiles:
-            gradients = _backward(
-                _heads_first(d_output[tile.queries]),
-                *tile.inputs(queries, keys, values),
-                _heads_first(output[tile.queries]),
-                _heads_first(normalisers[tile.queries]),
-                dropout_p=0.0,
-                is_causal=False,
-                attn_mask=tile.bias(queries.dtype),
-                scale=ctx.scale,
+        d_keys, d_values = (torch.zeros(each.shape) for each in (keys, values))
+        for tile, normaliser in zip(ctx.tiles, ctx.normalisers, strict=True):
+            asking, answer, d_answer = (
+                _by_key_head(each[tile.queries], key_heads) for each in (queries, output, d_output)
             )
-            d_tile_queries, d_tile_keys, d_tile_values = map(_tokens_first, gradients)
-            d_queries[tile.queries] = d_tile_queries
-            d_keys.index_add_(0, tile.keys, d_tile_keys.float())
-            d_values.index_add_(0, tile.keys, d_tile_values.float())
-        return d_queries, d_keys.to(keys.dtype), d_values.to(values.dtype), None, None
+            seen = all_keys.index_select(1, tile.keys)
+            weights = _scores(tile, _less(asking, normaliser), seen, ctx.scale).exp_()
+            mean = (d_answer.float() * answer).sum(-1, keepdim=True)
+            d_scores = (_less(d_answer, mean) @ all_values.index_select(1, tile.keys).mT).mul_(weights)
+            d_queries[tile.queries] = _by_token((d_scores @ seen)[..., :-2], group)
+            d_keys.index_add_(0, tile.keys, (asking.mT @ d_scores).permute(2, 0, 1).float())
+            d_values.index_add_(0, tile.keys, (d_answer.mT @ weights).permute(2, 0, 1).float())
+        d_keys = d_keys.mul_(ctx.scale).to(keys.dtype)
+        return d_queries.mul_(ctx.scale), d_keys, d_values.to(values.dtype), None, None
