@@ -2,79 +2,73 @@
 
 import argparse
 import json
+import os
 import sys
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
-from importlib.metadata import version
-from multiprocessing import get_context
-from typing import TypeVar
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import torch
+from transformers import AutoConfig
 
-from makto_native.train.cluster import Cluster, join_cluster
 from makto_native.train.memory import GIB
 
-from .baseline import TrlSetting, measure_trl, settings_to_try
-from .measure import Result, device_name, peak_flops
-from .ours import measure_ours
-from .workload import SETTINGS, SHAPES, Workload, make_games
+from .compare import compare
+from .human_games import MODEL, load_smollm2, read_games
+from .trl_setting import TrlSetting
+from .workload import SHAPES, MakeModel, Workload, make_config, make_games, make_model, shaped_like_paper
 
-T = TypeVar("T")
-
-
-def _apart(measure: Callable[..., T], size: str, workload: Workload, cluster: Cluster, *more: object) -> T:
-    """On a CPU, in a process of its own, since the peak of a process's memory cannot be reset."""
-    if cluster.device.type == "cuda":
-        return measure(size, workload, cluster, *more)
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(measure, size, workload, cluster, *more).result()
+_ROOT = Path(__file__).parents[2]
 
 
-def _figures(name: str, result: Result, peak: float) -> dict[str, float]:
-    rate, gib, mfu = result.rows_per_second, result.peak_bytes / GIB, result.flops / result.seconds / peak
-    print(f"{name:5} {rate:8.2f} rows/s {gib:6.1f} GiB at peak {mfu:6.1%} MFU")
-    return {"rows_per_second": round(rate, 3), "peak_gib": round(gib, 2), "mfu": round(mfu, 3)}
+def _default_records() -> Path:
+    """The human games where the tests look for them, or else the scripted ones that ship."""
+    human = Path(os.environ.get("MAKTO_TEST_DATA", _ROOT.parent / "shared" / "data"), "expert")
+    return human if human.exists() else _ROOT / "data_sample"
 
 
-def _compare(options: argparse.Namespace, cluster: Cluster) -> dict[str, object]:
-    size = options.size or ("1.5b" if cluster.device.type == "cuda" else "small")
-    if options.memory_gib:
-        if cluster.device.type != "cuda":
-            sys.exit("--memory-gib limits a GPU's memory, and PyTorch finds no GPU. Leave it out.")
-        torch.cuda.set_per_process_memory_fraction(options.memory_gib * GIB / torch.cuda.mem_get_info()[1])
-    workload, peak = make_games(options.games, seed=0), peak_flops(cluster.device, cluster.dtype)
-    summary: dict[str, object] = {
-        "device": device_name(cluster.device),
-        "size": size,
-        "rows": len(workload.rows),
-        "mean_row_tokens": round(sum(len(row.sequence) for row in workload.rows) / len(workload.rows)),
-        "versions": {name: version(name) for name in ("torch", "transformers", "trl")},
-    }
-    warm_up, ours = _apart(measure_ours, size, workload, cluster)
-    summary |= {"warm_up_seconds": round(warm_up.seconds, 1), "ours": _figures("ours", ours, peak)}
-    if options.alone:
-        return summary
-    setting, trl = _apart(
-        measure_trl, size, workload, cluster, options.trl or settings_to_try(cluster.device)
-    )
-    summary["trl"] = {**_figures("TRL", trl, peak), "setting": str(setting)}
-    return summary | {"ratio": round(ours.rows_per_second / trl.rows_per_second, 2)}
-
-
-def main() -> None:
+def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.trainer", description=__doc__)
-    parser.add_argument("--size", choices=SHAPES, help="1.5b on a GPU and small on a CPU, unless given")
-    parser.add_argument("--games", type=int, default=4, help="of 32 rows each")
-    parser.add_argument(
-        "--trl", type=TrlSetting.parse, nargs="+", help=f"settings to try, like {TrlSetting()}"
-    )
+    parser.add_argument("--records", type=Path, default=_default_records(), help="games for SmolLM2")
+    parser.add_argument("--size", choices=SHAPES, help="random weights and made-up games, in their place")
+    parser.add_argument("--games", type=int, help="4, or 5 with --paper")
+    parser.add_argument("--paper", action="store_true", help="the batches and epochs of paper.yaml")
+    parser.add_argument("--full", action="store_true", help="train all weights, not an adapter")
+    parser.add_argument("--trl", type=TrlSetting.parse, nargs="+", default=[], help=f"like {TrlSetting()}")
+    parser.add_argument("--trl-rows", type=int, help="the rows that TRL is timed on: on a CPU, 6")
     parser.add_argument("--memory-gib", type=float, help="the GPU memory that each trainer may use")
     parser.add_argument("--alone", action="store_true", help="leave TRL out")
     options = parser.parse_args()
-    with redirect_stdout(sys.stderr), join_cluster(SETTINGS) as cluster:
-        summary = _compare(options, cluster)
-    print(json.dumps(summary))
+    options.games = options.games or (5 if options.paper else 4)
+    return options
+
+
+def _subject(options: argparse.Namespace) -> tuple[MakeModel, int, Workload]:
+    if options.size:
+        games = make_games(options.games, seed=0)
+        return partial(make_model, options.size), make_config(options.size).hidden_size, games
+    games = read_games(options.records)
+    return load_smollm2, AutoConfig.from_pretrained(MODEL).hidden_size, games
+
+
+def main() -> None:
+    options, on_gpu = _parse(), torch.cuda.is_available()
+    if options.memory_gib:
+        if not on_gpu:
+            sys.exit("--memory-gib limits a GPU's memory, and PyTorch finds no GPU. Leave it out.")
+        torch.cuda.set_per_process_memory_fraction(options.memory_gib * GIB / torch.cuda.mem_get_info()[1])
+    with redirect_stdout(sys.stderr):
+        make, width, workload = _subject(options)
+        if options.paper:
+            workload = shaped_like_paper(workload)
+        workload = workload.sample(options.games)
+        if options.full:
+            workload = replace(workload, settings=replace(workload.settings, lora=None))
+        trl_rows = options.trl_rows or (None if on_gpu else 6)
+        summary = compare(make, workload, None if options.alone else options.trl, trl_rows, width)
+    subject = {"model": options.size} if options.size else {"model": MODEL, "records": options.records.name}
+    print(json.dumps(subject | summary))
 
 
 if __name__ == "__main__":

@@ -39,12 +39,12 @@ AttentionInterface.register("causal", sdpa_attention_forward)
 class _TimedTrainer(KTOTrainer):
     """Times the reference pass and the steps, but not tokenising or setting up."""
 
-    seconds = 0.0
+    seconds = reference_seconds = 0.0
 
     def _precompute_ref_logps(self, *args: Any) -> Any:
-        self.seconds -= now()
+        self.reference_seconds -= now()
         dataset = super()._precompute_ref_logps(*args)
-        self.seconds += now()
+        self.reference_seconds += now()
         return dataset
 
 
@@ -73,7 +73,7 @@ def make_trl_trainer(
         max_length=None,
         pad_to_multiple_of=setting.padding,
         gradient_checkpointing=bool(setting.checkpointing),
-        precompute_ref_log_probs=bool(setting.precompute),
+        precompute_ref_log_probs=bool(setting.precompute) or workload.epochs > 1,
         use_liger_kernel=bool(setting.liger),
         bf16=cluster.dtype == torch.bfloat16,
         use_cpu=cluster.device.type == "cpu",
@@ -131,17 +131,17 @@ def run_trl(make_model: MakeModel, workload: Workload, cluster: Cluster, setting
         model = make_model(cluster.device, cluster.dtype)
         trainer = make_trl_trainer(model, workload, setting, cluster, folder)
         trainer.train()
-    return Result(
-        len(workload.rows), trainer.seconds, _flops(model.config, workload), peak_memory(cluster.device)
-    )
+    seconds = trainer.reference_seconds / workload.epochs + trainer.seconds
+    return Result(len(workload.rows), seconds, _flops(model.config, workload), peak_memory(cluster.device))
 
 
-def _flops(config: PreTrainedConfig, workload: Workload) -> int:
-    total = 0
+def _flops(config: PreTrainedConfig, workload: Workload) -> float:
+    total = 0.0
     for row in workload.rows:
         depths, full = list(range(len(row.sequence))), workload.settings.lora is None
         forward, backward = pass_flops(config, depths, depths, len(row.sequence.reply), full)
-        total += 4 * forward + backward  # the row and its mismatch, under the policy and the reference
+        # The row and its mismatch, under the policy and the reference.
+        total += (2 + 2 / workload.epochs) * forward + backward
     return total
 
 

@@ -39,9 +39,11 @@ def run_ours(make_model: MakeModel, workload: Workload, cluster: Cluster) -> Res
         )
         start = now()
         trainer.score_starting_model()
+        scored, reference_passes = now(), len(passes)
         steps = len(trainer.train())
-        seconds = now() - start
-    flops = sum(_flops(model.config, tree, trained, settings.lora is None) for tree, trained in passes)
+        seconds = (scored - start) / workload.epochs + now() - scored
+    work = [_flops(model.config, tree, trained, settings.lora is None) for tree, trained in passes]
+    flops = sum(work[:reference_passes]) / workload.epochs + sum(work[reference_passes:])
     rows = sum(len(trainer.plan.batch(step)) for step in range(steps))
     return Result(rows, seconds, flops, peak_memory(cluster.device))
 

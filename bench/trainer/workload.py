@@ -89,6 +89,8 @@ class Workload:
     rows: list[Row]
     tokenizer: PreTrainedTokenizerFast
     settings: Settings = SETTINGS
+    epochs: int = 1
+    """One is run. The reference is scored once for all of them, so that share of its time is counted."""
 
     @staticmethod
     def of(records: list[Record], tokenizer: PreTrainedTokenizerFast | None = None) -> "Workload":
@@ -106,9 +108,27 @@ class Workload:
     def select(self, indices: list[int]) -> "Workload":
         return replace(self, records=[self.records[i] for i in indices], rows=[self.rows[i] for i in indices])
 
+    def sample(self, games: int) -> "Workload":
+        """Whole steps of rows, from games that are spread over the range of sizes."""
+        groups = np.array([row.group for row in self.rows])
+        lengths = np.array([len(row.sequence) for row in self.rows])
+        by_size = sorted(np.unique(groups), key=lambda group: lengths[groups == group].sum())
+        chosen = [share[len(share) // 2] for share in np.array_split(by_size, min(games, len(by_size)))]
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(groups, chosen)))
+        kept = len(rows) - len(rows) % self.settings.batch_size or len(rows)
+        return self.select(sorted(rows[:kept].tolist()))
+
     def steps(self) -> list[list[int]]:
         """The rows of each of our steps."""
         return [batch.rows.tolist() for batch in BatchPlan(self.rows, self.settings).epoch(0)]
+
+
+def shaped_like_paper(workload: Workload) -> Workload:
+    """As in paper.yaml, which takes 20,000 rows from 3,000 games."""
+    random, groups = np.random.default_rng(0), np.array([row.group for row in workload.rows])
+    kept = [random.permutation(np.flatnonzero(groups == group))[:7] for group in np.unique(groups)]
+    settings = replace(workload.settings, batch_size=16, games_per_batch=2)
+    return replace(workload.select(np.concatenate(kept).tolist()), settings=settings, epochs=20)
 
 
 def make_games(count: int, seed: int) -> Workload:

@@ -7,7 +7,7 @@ import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from ..startup import importing
+from ..startup import importing, tune_allocators
 from .events import AttemptFailed, Events, TrainingError
 from .job import read_job
 
@@ -16,8 +16,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m makto_native.train")
     parser.add_argument("job", type=Path, help="a job file, as docs/training.md describes")
     job_path = parser.parse_args().job
-    # Every pack has another size, which would fragment a heap of fixed segments.
-    os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")
+    tune_allocators()
     warnings.filterwarnings(
         "ignore", "torch.distributed is disabled"
     )  # said at each checkpoint of one process

@@ -62,13 +62,15 @@ def test_log_probabilities_are_not_rounded_to_bf16():
     torch.testing.assert_close(log_probabilities(hidden, head, tree, 0.6)[0], expected, atol=1e-3, rtol=2**-8)
 
 
+@pytest.mark.parametrize("outlier", [32, 64])
 @pytest.mark.parametrize("window", [None, 150])
-def test_attention_keeps_small_differences_between_large_scores(window):
+def test_attention_keeps_small_differences_between_large_scores(window, outlier):
     torch.manual_seed(0)
     tree = Tree([row.sequence for row in random_rows(1, longest=240)])
     visibility = tree.visibility(np.arange(tree.size), np.arange(tree.size), window)
     heads = [torch.randn(tree.size, count, 16) for count in (4, 2, 2)]
     heads[0][..., 0] = heads[1][..., 0] = 32  # As Qwen2's biases do. bf16 steps by 2 at the scores' 256.
+    heads[1][200, :, 0] = outlier  # Far above the rest for queries that see it, and for those that do not.
     heads = [each.bfloat16().requires_grad_() for each in heads]
     outputs = TiledTreeAttention(visibility)(*heads, 0.25), plain_attention(visibility, *heads, 0.25)
     direction = torch.randn_like(outputs[0])

@@ -8,7 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from makto_native.train.batches import Batch
 from makto_native.train.events import TrainingError
 from makto_native.train.memory import GIB, Recompute
-from makto_native.train.models import attention, head, llama, stock
+from makto_native.train.models import attention, head, kernels, llama, stock
 from makto_native.train.models.attention import padding_multiple
 from makto_native.train.models.flex_attention import BLOCK, classify_blocks
 from makto_native.train.objectives.base import RowScores
@@ -254,3 +254,10 @@ def test_the_padding_and_blocks_used_on_cuda_change_nothing(architecture, module
     monkeypatch.setattr(attention, "tree_attention", blocked_attention)
     case = Case(architecture=architecture, seed=2, longest=240, **changes)
     case.check(make_engine(case.policy))
+
+
+@pytest.mark.parametrize("lora", [False, True])
+def test_elementwise_work_in_pieces_changes_nothing(monkeypatch, lora):
+    monkeypatch.setattr(kernels, "_CACHED_ELEMENTS", 300)
+    case = Case("kto", "qwen3", lora, longest=12)
+    assert_same_tensors(step_on_all(make_engine(case.policy), case.objective)[1], case.gradients)

@@ -4,8 +4,9 @@ The first axis of every matrix is the tokens. A compiled kernel computes in fp32
 hold, and rounds once.
 """
 
-from collections.abc import Callable
-from functools import cache, wraps
+from collections.abc import Callable, Sequence
+from functools import cache, partial, wraps
+from itertools import repeat
 from typing import Any, ParamSpec, TypeVar, cast
 
 import torch
@@ -13,6 +14,8 @@ from torch import Tensor
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_CACHED_ELEMENTS = 2**17
 
 
 @cache
@@ -34,13 +37,30 @@ def fused(function: Callable[P, T]) -> Callable[P, T]:
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         tensors = [arg for arg in args if isinstance(arg, Tensor)]
         if not tensors[0].is_cuda:
-            return function(*args, **kwargs)
+            return cast(T, _in_cache_sized_pieces(partial(function, **kwargs), args))
         for tensor in tensors:
             if tensor.dim() > 1:
                 any_size(tensor, 0)
         return cast(T, compiled(function)(*args, **kwargs))
 
     return call
+
+
+def _in_cache_sized_pieces(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    """A CPU's way to pass over memory once. A result without an axis of tokens is a sum over them."""
+    tokens, width = len(args[0]), args[0].shape[1:].numel()
+    size = max(1, _CACHED_ELEMENTS // width)
+    if tokens <= 2 * size:
+        return function(*args)
+    columns = [arg.split(size) if torch.is_tensor(arg) and arg.dim() > 1 else repeat(arg) for arg in args]
+    results = list(map(function, *columns))
+
+    def join(pieces: Sequence[Tensor]) -> Tensor | None:
+        if pieces[0] is None:
+            return None
+        return torch.cat(tuple(pieces)) if pieces[0].dim() > 1 else torch.stack(tuple(pieces)).sum(0)
+
+    return join(results) if torch.is_tensor(results[0]) else tuple(map(join, zip(*results, strict=True)))
 
 
 def _inverse_rms(x: Tensor, epsilon: float) -> Tensor:

@@ -15,16 +15,14 @@ from torch.utils.checkpoint import checkpoint
 from ..tree import Visibility
 
 _TILE = 128
+_LARGEST_EXPONENT = 16  # bf16 steps by an eighth above it
 
 
 class _Tile(NamedTuple):
     queries: slice
     keys: Tensor
-    hidden: Tensor
-    """[query, key], for the last keys. Every query sees those before them."""
-
-    def bias(self, group: int, dtype: torch.dtype) -> Tensor:
-        return torch.where(self.hidden, -torch.inf, 0.0).to(dtype).repeat_interleave(group, 0)
+    bias: Tensor
+    """[query, 1, key], to add to the scores of the last keys. Every query sees those before them."""
 
 
 def _tile(visibility: Visibility, start: int, end: int) -> _Tile:
@@ -45,7 +43,8 @@ def _tile(visibility: Visibility, start: int, end: int) -> _Tile:
         visible &= window.depths[queries] < window.expiry[edge]
     visible[:, len(edge) - spare :] = False
     keys = np.concatenate((common, edge))
-    return _Tile(slice(start, end), torch.from_numpy(keys), torch.from_numpy(~visible))
+    bias = torch.where(torch.from_numpy(visible)[:, None], 0.0, -torch.inf).bfloat16()
+    return _Tile(slice(start, end), torch.from_numpy(keys), bias)
 
 
 class TiledTreeAttention:
@@ -88,11 +87,10 @@ def _in_fp32(
     scores = (asking @ keys.mT).float() * scale
     if softcap is not None:
         scores = softcap * torch.tanh(scores / softcap)
-    bias = tile.bias(group, torch.float32)
-    scores = scores + pad(bias, (len(tile.keys) - bias.shape[1], 0))
+    scores = _masked(scores, tile)
     normaliser = scores.logsumexp(-1, keepdim=True)
     if sinks is not None:
-        normaliser = normaliser.logaddexp(sinks.float().view(-1, group, 1).repeat(1, len(tile.hidden), 1))
+        normaliser = normaliser.logaddexp(sinks.float().view(-1, group, 1).repeat(1, len(tile.bias), 1))
     return _by_token((scores - normaliser).exp().to(values.dtype) @ values, group)
 
 
@@ -116,13 +114,14 @@ def _less(stacked: Tensor, shift: Tensor) -> Tensor:
     return torch.cat((stacked, -rounded, (rounded - shift).to(stacked.dtype)), dim=-1)
 
 
-def _scores(tile: _Tile, queries: Tensor, keys: Tensor, scale: float) -> Tensor:
-    scores = queries.new_empty(*queries.shape[:2], len(tile.keys)).baddbmm_(
-        queries, keys.mT, beta=0, alpha=scale
-    )
-    bias = tile.bias(queries.shape[1] // len(tile.hidden), scores.dtype)
-    scores[..., -bias.shape[1] :] += bias
+def _masked(scores: Tensor, tile: _Tile) -> Tensor:
+    scores.unflatten(1, (len(tile.bias), -1))[..., -tile.bias.shape[-1] :].add_(tile.bias)
     return scores
+
+
+def _scores(tile: _Tile, queries: Tensor, keys: Tensor, scale: float) -> Tensor:
+    scores = queries.new_empty(*queries.shape[:2], len(tile.keys))
+    return _masked(scores.baddbmm_(queries, keys.mT, beta=0, alpha=scale), tile)
 
 
 class _Tiled(torch.autograd.Function):
@@ -131,17 +130,21 @@ class _Tiled(torch.autograd.Function):
         ctx: Any, queries: Tensor, keys: Tensor, values: Tensor, scale: float, tiles: list[_Tile]
     ) -> Tensor:
         key_heads, group = keys.shape[1], queries.shape[1] // keys.shape[1]
-        all_keys, all_values = _with_ones(keys), _with_ones(values)
+        all_keys, all_values = _with_ones(keys), values.transpose(0, 1).contiguous()
         output, normalisers = torch.empty_like(queries), []
         for tile in tiles:
             asking = _by_key_head(queries[tile.queries], key_heads)
             seen = all_keys.index_select(1, tile.keys)
+            # Softmax subtracts the highest score. A guess at it saves two passes over the scores.
             shift = (asking @ seen[:, -_TILE:, :-2].mT).amax(-1, keepdim=True).float()
-            scores = _scores(tile, _less(asking, shift), seen, scale)
-            highest = scores.amax(-1, keepdim=True)
-            sums = (scores.sub_(highest).exp_() @ all_values.index_select(1, tile.keys)).float()
-            output[tile.queries] = _by_token(sums[..., :-2] / sums[..., -1:], group)
-            normalisers.append(shift + (highest + sums[..., -1:].log()) / scale)
+            weights = _scores(tile, _less(asking, shift), seen, scale).exp_()
+            total = weights.sum(-1, keepdim=True).float()
+            if not total.log().abs().max() < _LARGEST_EXPONENT:  # The guess was too far out.
+                shift += _scores(tile, _less(asking, shift), seen, scale).amax(-1, keepdim=True) / scale
+                weights = _scores(tile, _less(asking, shift), seen, scale).exp_()
+                total = weights.sum(-1, keepdim=True).float()
+            output[tile.queries] = _by_token(weights @ all_values.index_select(1, tile.keys) / total, group)
+            normalisers.append(shift + total.log() / scale)
         ctx.scale, ctx.tiles, ctx.normalisers = scale, tiles, normalisers
         ctx.save_for_backward(queries, keys, values, output)
         return output
@@ -162,7 +165,7 @@ class _Tiled(torch.autograd.Function):
             weights = _scores(tile, _less(asking, normaliser), seen, ctx.scale).exp_()
             mean = (d_answer.float() * answer).sum(-1, keepdim=True)
             d_scores = (_less(d_answer, mean) @ all_values.index_select(1, tile.keys).mT).mul_(weights)
-            d_queries[tile.queries] = _by_token((d_scores @ seen)[..., :-2], group)
+            d_queries[tile.queries] = _by_token(d_scores @ seen[..., :-2].contiguous(), group)
             d_keys.index_add_(0, tile.keys, (asking.mT @ d_scores).permute(2, 0, 1).float())
             d_values.index_add_(0, tile.keys, (d_answer.mT @ weights).permute(2, 0, 1).float())
         d_keys = d_keys.mul_(ctx.scale).to(keys.dtype)
