@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
 def check(architecture: str, findings: Findings) -> None:
     workload = make_games(2, seed=0).select([1, 4, 7, 33, 36, 39])
-    with join_cluster(workload.settings) as cluster:
+    with join_cluster(replace(workload.settings, precision="bf16")) as cluster:
         model = _adapted(architecture, cluster)
         fast = fast_path(model)
         seen = measure_errors(fast, model, workload.longest, cluster)

@@ -48,7 +48,7 @@ def _compare(findings: Findings, job: Path, undisturbed: Path, sign: str) -> Non
 
 def check_out_of_memory(findings: Findings) -> None:
     settings = {"lora": LORA, "max_steps": _STEPS}
-    with job_file("kto", "llama", **settings) as job, job_file("kto", "qwen2", **settings) as undisturbed:
+    with job_file("kto", "llama", **settings) as job, job_file("kto", "llama", **settings) as undisturbed:
         run(read_job(job), _Squeeze(job.parent))
         torch.cuda.set_per_process_memory_fraction(1.0)
         _compare(findings, job, undisturbed, "packs shrink")

@@ -16,10 +16,10 @@ _ALLOCATOR_BYTES = 22 * GIB
 
 
 def check_7b_in_23_gib(findings: Findings) -> None:
-    free, total = torch.cuda.mem_get_info()
+    total = torch.cuda.mem_get_info()[1]
     torch.cuda.set_per_process_memory_fraction(min(1.0, _ALLOCATOR_BYTES / total))
     findings.figures |= compare(partial(make_model, "7b"), make_games(2, seed=0), trl=None)
-    taken = free - torch.cuda.mem_get_info()[0] - torch.cuda.memory_reserved()
+    taken = total - torch.cuda.mem_get_info()[0] - torch.cuda.memory_reserved()
     findings.record(reserved_gib=torch.cuda.max_memory_reserved() / GIB, outside_allocator_gib=taken / GIB)
     findings.require(torch.cuda.max_memory_reserved() + taken <= 23 * GIB, "it took more than 23 GiB")
 

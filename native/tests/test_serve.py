@@ -422,3 +422,19 @@ def test_a_new_tokenizer_keeps_seats_apart_and_reloads_unchanged(folder):
         "2",
         '"}',
     ]
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        (None, torch.bfloat16),
+        ({"precision": "bfloat16"}, torch.bfloat16),
+        ({"precision": "float32"}, torch.float32),
+    ],
+)
+def test_a_model_that_was_trained_in_fp32_is_served_in_that(tmp_path, monkeypatch, report, expected):
+    monkeypatch.setattr("makto_native.serve.model.cpu_dtype", lambda _: torch.bfloat16)
+    saved(tmp_path)
+    if report:
+        (tmp_path / "report.json").write_text(json.dumps(report))
+    assert Model(str(tmp_path)).dtype == expected

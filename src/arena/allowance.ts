@@ -6,6 +6,7 @@ import { afterReasoning } from '../games/json-answer.js';
 /** The size of one call. */
 interface Call {
   messages: number;
+  characters: number;
   prompt: number;
   completion: number;
 }
@@ -35,18 +36,26 @@ export class Allowance {
     this.#tokens += completion;
     if (prompt === null) return;
     const last = this.#lastCalls.get(seat);
-    if (last) this.#tokens += addedByGame(prompt - last.prompt, last.completion, messages.slice(last.messages));
-    this.#lastCalls.set(seat, { messages: messages.length, prompt, completion });
+    if (last) this.#tokens += addedByGame(prompt, last, messages);
+    this.#lastCalls.set(seat, { messages: messages.length, characters: sumBy(messages, lengthOf), prompt, completion });
   }
 }
 
+const lengthOf = ({ role, content }: Message): number =>
+  (role === 'assistant' ? afterReasoning(content) : content).length;
+
 /** The part of a prompt's growth that is not the last answer, which was counted when it was sampled. */
-function addedByGame(growth: number, answered: number, newMessages: Message[]): number {
+function addedByGame(prompt: number, last: Call, messages: Message[]): number {
+  const growth = prompt - last.prompt;
   if (growth <= 0) return 0;
-  if (growth > answered) return growth - answered;
-  // The answer's reasoning was left out. No count says how much of the answer stayed, so characters decide.
-  const lengthOf = ({ role, content }: Message): number =>
-    (role === 'assistant' ? afterReasoning(content) : content).length;
-  const fromGame = newMessages.filter(({ role }) => role !== 'assistant');
-  return Math.round((growth * sumBy(fromGame, lengthOf)) / Math.max(1, sumBy(newMessages, lengthOf)));
+  const added = messages.slice(last.messages);
+  const fromGame = sumBy(
+    added.filter(({ role }) => role !== 'assistant'),
+    lengthOf,
+  );
+  // No count says whether the template kept the answer's reasoning, so characters decide.
+  const ifKept = growth - last.completion;
+  const ifDropped = Math.round((growth * fromGame) / Math.max(1, sumBy(added, lengthOf)));
+  const likely = (fromGame * last.prompt) / Math.max(1, last.characters);
+  return ifKept > 0 && Math.abs(ifKept - likely) <= Math.abs(ifDropped - likely) ? ifKept : ifDropped;
 }

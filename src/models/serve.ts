@@ -75,6 +75,7 @@ export async function serveModels(
       const [servedAs, logName] = [servedName(model), `serve-${model.weights.slice(0, 8)}-${index}`];
       const cpuArgs = [model.folder, '--served-model-name', servedAs, ...address];
       if (replica.learns) cpuArgs.push('--enable-lora');
+      if (replica.learns && context.config.grpo?.precision === 'fp32') cpuArgs.push('--dtype', 'float32');
       const child = await (engine === 'vllm'
         ? startVllm(context, await vllmOf(settings.python), { ...replica, servedAs, address, logName }, visible)
         : startNative(context, ['-m', 'makto_native.serve', ...cpuArgs], logName, { python: settings.python }));

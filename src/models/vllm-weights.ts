@@ -4,6 +4,9 @@ import { readJson } from '../store/json.js';
 import { MANIFEST } from '../store/parts.js';
 import { hashCheckpoint, type Model } from './resolve.js';
 
+/** The sizes that vLLM makes room for. */
+export const LORA_RANKS = [8, 16, 32, 64, 128, 256, 512];
+
 /** What vLLM loads to play a checkpoint. */
 export interface VllmWeights {
   folder: string;
@@ -19,6 +22,13 @@ interface ModelConfig {
   text_config?: ModelConfig;
 }
 
+interface AdapterConfig {
+  r: number;
+  base_model_name_or_path: string;
+  /** The stacked weights of experts, if it adapts those. */
+  target_parameters?: string[] | null;
+}
+
 /**
  * Left to itself, vLLM rounds a float32 checkpoint to bf16, which would erase much of what was trained here. So a LoRA
  * model is computed as it was in training, with its adapter apart from its base, and any other keeps its precision.
@@ -28,9 +38,10 @@ export async function weightsAsTrained({ folder }: Model): Promise<VllmWeights> 
   if ((config.dtype ?? config.torch_dtype) !== 'float32' || !isOurs(folder)) return { folder };
 
   const adapter = resolve(folder, 'adapter');
-  const lora = readJson<{ r: number; base_model_name_or_path: string }>(join(adapter, 'adapter_config.json'));
-  // vLLM's adapters have no float32.
-  if (lora && readJson<{ precision?: string }>(join(folder, 'report.json'))?.precision === 'bfloat16') {
+  const lora = adapterOf(folder);
+  const { precision } = readJson<{ precision?: string }>(join(folder, 'report.json')) ?? {};
+  // vLLM's adapters have no float32, and it passes over those of experts unless they are in a layout of its own.
+  if (lora && lora.r <= Math.max(...LORA_RANKS) && !lora.target_parameters?.length && precision === 'bfloat16') {
     const base = await unchangedBase(folder, lora.base_model_name_or_path);
     if (base) return { folder: base, dtype: 'bfloat16', adapter: { folder: adapter, rank: lora.r } };
   }
@@ -38,6 +49,8 @@ export async function weightsAsTrained({ folder }: Model): Promise<VllmWeights> 
   const hybrid = (config.text_config ?? config).layer_types?.includes('linear_attention');
   return { folder, dtype: hybrid ? 'float16' : 'float32' };
 }
+
+const adapterOf = (folder: string) => readJson<AdapterConfig>(join(folder, 'adapter', 'adapter_config.json'));
 
 /** Whether makto trained a checkpoint. An exported one says so only in the tags of its model card. */
 function isOurs(folder: string): boolean {
@@ -53,6 +66,8 @@ async function unchangedBase(folder: string, trainedAt: string): Promise<string 
   if (!parent) return undefined;
   // A stored model never changes, though its workspace may have moved. Nor does a snapshot of the Hub.
   const stored = join(dirname(resolve(folder)), parent);
+  // An adapter that holds its parent's too has the parent's base.
+  if (adapterOf(stored)?.base_model_name_or_path === trainedAt) return unchangedBase(stored, trainedAt);
   if (existsSync(join(stored, MANIFEST))) return hasWeights(stored) ? stored : undefined;
   if (!hasWeights(trainedAt)) return undefined;
   if (parent.includes('/')) return trainedAt;

@@ -8,10 +8,8 @@ import type { Replica } from './placement.js';
 import type { Model } from './resolve.js';
 import type { ServingSettings } from './settings.js';
 import type { Vllm } from './vllm-install.js';
-import { type VllmWeights, weightsAsTrained } from './vllm-weights.js';
+import { LORA_RANKS, type VllmWeights, weightsAsTrained } from './vllm-weights.js';
 
-/** The sizes that vLLM makes room for. */
-const LORA_RANKS = [8, 16, 32, 64, 128, 256, 512];
 const GENERATION_CONFIG = 'generation_config.json';
 
 export interface VllmServer extends Replica {

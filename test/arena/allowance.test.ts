@@ -54,3 +54,11 @@ test('a trajectory within its allowance plays every step', async () => {
   const { calls, truncated } = await play(31_744, { thinking: 500, kept: afterThinking });
   expect([calls.length, truncated]).toEqual([30, 0]);
 });
+
+test.each([
+  ['dropped', afterThinking],
+  ['kept', whole],
+])("the game's reply counts in full after a short thought that is %s", async (_, kept) => {
+  const { calls, usedBefore } = await play(31_744, { thinking: 5, kept });
+  expect(calls[3].max_tokens).toBe(31_744 - usedBefore(3));
+});

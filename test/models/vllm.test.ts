@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { battle } from '../../src/arena/battle.js';
@@ -122,7 +122,7 @@ test.each([
   await selfPlay(context, folder);
   // The stand-in mumbles unless it is sent a schema.
   const kinds = await context.workspace.query(
-    "SELECT DISTINCT len(rejected) > 0 AS free FROM turns WHERE attempts > 0",
+    'SELECT DISTINCT len(rejected) > 0 AS free FROM turns WHERE attempts > 0',
   );
   expect(kinds).toEqual([{ free: enable_thinking }]);
 });
@@ -166,6 +166,26 @@ describe('a trained model', () => {
     const model = await loraModel(stageContext(), base);
     spoil(base);
     expect(await weightsAsTrained(model)).toEqual({ ...model, ...FLOAT32 });
+  });
+
+  test('is served merged if its adapter covers stacked experts', async () => {
+    const base = checkpoint('base');
+    const model = await loraModel(stageContext(), base);
+    const adapter = { r: 8, base_model_name_or_path: base, target_parameters: ['down_proj'] };
+    writeFile('adapter/adapter_config.json', adapter, model.folder);
+    expect(await weightsAsTrained(model)).toEqual({ ...model, ...FLOAT32 });
+  });
+
+  test("whose adapter holds its parent's too is served on the parent's base", async () => {
+    const [context, base] = [stageContext(), checkpoint('base')];
+    await loraModel(context, base);
+    const folder = context.workspace.path('models', 'kto-1');
+    cpSync(context.workspace.path('models', 'sft-1'), folder, { recursive: true });
+    writeFile('manifest.json', { parent: 'sft-1' }, folder);
+    expect(await weightsAsTrained({ folder })).toMatchObject({
+      folder: base,
+      adapter: { folder: join(folder, 'adapter') },
+    });
   });
 
   test('finds a stored base in a workspace that has moved, until its weights are deleted', async () => {

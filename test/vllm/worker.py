@@ -17,9 +17,15 @@ from safetensors.torch import load_file
 from vllm.config import set_current_vllm_config
 from vllm.distributed import ensure_model_parallel_initialized, init_distributed_environment
 from vllm.lora.worker_manager import LRUCacheWorkerLoRAManager
+from vllm.model_executor.layers.fused_moe.experts.triton_moe import TritonExperts
 from vllm.model_executor.model_loader import get_model_loader
 from vllm.model_executor.model_loader.utils import initialize_model
+from vllm.platforms import current_platform
 from vllm.utils.torch_utils import set_default_torch_dtype
+
+# This would bend a config to the CPU's engine, which is not the one that makto runs.
+type(current_platform).check_and_update_config = lambda *_: None
+TritonExperts._supports_current_device = staticmethod(lambda: True)  # They are loaded, and never run.
 
 
 class Worker:

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from ..startup import importing
+from ..startup import importing, tune_allocators
 
 
 def main() -> None:
@@ -21,6 +21,7 @@ def main() -> None:
     )
     parser.add_argument("--enable-lora", action="store_true", help="load new weights on request")
     arguments = parser.parse_args()
+    tune_allocators()
     with importing():
         from .model import UnsupportedModelError
         from .server import serve

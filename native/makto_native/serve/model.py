@@ -1,5 +1,6 @@
 """A checkpoint, and the two ways of running it: many sequences in one pass, or one through its own cache."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModelForCausalLM
 
+from ..adapter import merged_adapter
 from ..precision import cpu_dtype
 from .attention import IMPLEMENTATION, Batch
 from .attention_plan import Span
@@ -29,11 +31,14 @@ class UnsupportedModelError(Exception):
 class Model:
     """In bf16, that is the type of its matrix products, keys and values. All else stays in fp32."""
 
-    def __init__(self, folder: str, dtype: str = "auto") -> None:
+    def __init__(self, folder: str, dtype: str = "auto", learns: bool = False) -> None:
+        """One that `learns` starts from rounded weights, as its trainer does."""
         network: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         self._network = network.eval().requires_grad_(False)
         config = network.config.get_text_config()
-        self.dtype: torch.dtype = cpu_dtype(config.hidden_size) if dtype == "auto" else getattr(torch, dtype)
+        self.dtype: torch.dtype = (
+            _dtype_for(Path(folder), config) if dtype == "auto" else getattr(torch, dtype)
+        )
         self.context = _context(config)
         self.vocabulary: int = config.vocab_size
         self.parameters: int = network.num_parameters()
@@ -56,7 +61,7 @@ class Model:
             if not self._continues_exactly(expected):
                 name = type(network).__name__
                 raise UnsupportedModelError(f"The CPU server cannot run {name} exactly: serve it with vLLM.")
-        install_projections(network, called, self.dtype, Path(folder, "adapter"))
+        install_projections(network, called, self.dtype, None if learns else merged_adapter(Path(folder)))
 
     def updated(self, folder: Path) -> "Model":
         """A version with the weights in `folder`. It shares all that they leave unchanged."""
@@ -132,6 +137,14 @@ class Model:
         except _MISFITS:
             return False
         return _agree(actual, expected)
+
+
+def _dtype_for(folder: Path, config: Any) -> torch.dtype:
+    """What the trainer computed in fp32 would lose its finer updates in bf16."""
+    report = folder / "report.json"
+    if report.exists() and json.loads(report.read_text()).get("precision") != "bfloat16":
+        return torch.float32
+    return cpu_dtype(config.hidden_size)
 
 
 def _agree(actual: Logits, expected: Logits) -> bool:

@@ -1,16 +1,15 @@
 """Preparing a network's weights for serving, and making versions of it with other weights."""
 
 import copy
-import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import nn
 from transformers.pytorch_utils import Conv1D
 
+from ..adapter import read_updates
 from .layers import Projection
 
 # A smaller matrix is multiplied fastest as it is, and costs nothing to copy.
@@ -21,17 +20,18 @@ def linear_layers(network: nn.Module) -> dict[str, Any]:
     return {name: layer for name, layer in network.named_modules() if type(layer) in (nn.Linear, Conv1D)}
 
 
-def install_projections(network: nn.Module, names: list[str], dtype: torch.dtype, adapter: Path) -> None:
-    """Replaces the named linear layers. `adapter`, if it exists, is merged into their fp32 weights."""
+def install_projections(
+    network: nn.Module, names: list[str], dtype: torch.dtype, adapter: Path | None
+) -> None:
+    """Replaces the named linear layers. `adapter` is merged into their fp32 weights, and is kept apart."""
     rounds = dtype != torch.float32
-    updates = dict(_read_adapter(adapter)) if rounds and adapter.exists() else {}
+    updates = read_updates(adapter) if rounds and adapter else {}
     for name in names:
         layer: Any = network.get_submodule(name)
         weight, transposed = layer.weight, isinstance(layer, Conv1D)
         if name in updates:
-            down, up = updates[name]
-            projection = Projection(weight - _product(layer, down, up), layer.bias, dtype, transposed)
-            projection.add(down, up)
+            projection = Projection(weight - updates[name].change_to(layer), layer.bias, dtype, transposed)
+            projection.add(*updates[name])
             network.set_submodule(name, projection)
         elif rounds or weight.numel() >= SMALLEST_PREPACKED:
             network.set_submodule(name, Projection(weight, layer.bias, dtype, transposed))
@@ -62,24 +62,9 @@ def load_update(network: nn.Module, folder: Path) -> None:
                 parameter = dict(layers[owner].named_parameters(recurse=False))[field]
                 parameter.data = torch.empty_like(parameter).copy_(value)
         return
-    for name, (down, up) in _read_adapter(folder):
+    for name, update in read_updates(folder).items():
         layer = layers[name]
         if isinstance(layer, Projection):
-            layer.add(down, up)
+            layer.add(*update)
         else:
-            layer.weight.data = layer.weight + _product(layer, down, up)
-
-
-def _product(layer: nn.Module, down: Tensor, up: Tensor) -> Tensor:
-    return (up @ down).T if isinstance(layer, Conv1D) else up @ down
-
-
-def _read_adapter(folder: Path) -> Iterator[tuple[str, tuple[Tensor, Tensor]]]:
-    """Each adapted layer's name, and two factors whose product is the change to its weights."""
-    config = json.loads((folder / "adapter_config.json").read_text())
-    scale = config["lora_alpha"] / config["r"] ** (0.5 if config.get("use_rslora") else 1)
-    factors = load_file(folder / "adapter_model.safetensors")
-    for name, down in factors.items():
-        layer, found, _ = name.removeprefix("base_model.model.").partition(".lora_A.")
-        if found:
-            yield layer, (down.float().clone(), scale * factors[name.replace(".lora_A.", ".lora_B.")].float())
+            layer.weight.data = layer.weight + update.change_to(layer)

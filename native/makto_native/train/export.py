@@ -15,6 +15,7 @@ from transformers import PreTrainedModel
 
 from .cluster import Cluster, whole
 from .events import Metrics
+from .models.inheritance import merge_inherited
 
 
 @torch.no_grad()
@@ -58,6 +59,7 @@ def _merge_in_fp32(model: PreTrainedModel, adapted: Any, scratch: Path) -> None:
         mapped = torch.from_file(str(scratch / str(number)), True, parameter.numel(), dtype=torch.float32)
         parameter.data = mapped.view_as(parameter).copy_(parameter.data)
     adapted.merge_and_unload()
+    merge_inherited(model)
     for part in model.config.sub_configs:
         if config := getattr(model.config, part, None):
             config.dtype = torch.float32

@@ -49,6 +49,7 @@ def run_online(job: Job, cluster: Cluster, events: Events) -> None:
             "settings": asdict(job.settings),
             "shares_prefixes": learner.engine.scorer.shares_prefixes,
             "device": cluster.device.type,
+            "precision": str(cluster.dtype).removeprefix("torch."),
             "processes": cluster.size,
             "seconds": round(time.monotonic() - started, 3),
         }

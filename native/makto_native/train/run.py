@@ -15,6 +15,7 @@ from .cluster import Cluster, join_cluster
 from .events import Events, TrainingError
 from .export import export, round_as_exported, write_report
 from .job import Job, Settings
+from .models.inheritance import inherit_adapter, prepend_adapter
 from .models.loading import add_adapter, context_length, load_config, load_model, load_tokenizer
 from .objectives import OBJECTIVES
 from .online import run_online
@@ -50,6 +51,8 @@ def _run(job: Job, cluster: Cluster, events: Events) -> None:
 
     torch.manual_seed(settings.seed)
     model = load_model(job.model)
+    rounds_base = settings.lora and cluster.dtype != torch.float32
+    inherited = inherit_adapter(model, Path(job.model)) if rounds_base else None
     adapted = add_adapter(model, settings.lora, settings.seed) if settings.lora else None
     trainer = Trainer(
         model,
@@ -74,6 +77,8 @@ def _run(job: Job, cluster: Cluster, events: Events) -> None:
     after = trainer.evaluate()
 
     export(model, adapted, tokenizer, encoder.end_of_turn, cluster, job.output)
+    if inherited and cluster.leads:
+        prepend_adapter(inherited, job.output / "adapter")
     if cluster.leads:
         dropped = train.dropped + Counter({"after the last step": unreached})
         report = {

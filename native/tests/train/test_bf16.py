@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from peft import AutoPeftModelForCausalLM
 from transformers import AutoModelForCausalLM
 
 from makto_native.train.cluster import join_cluster
@@ -94,6 +95,33 @@ def test_an_adapter_that_is_finer_than_bf16_is_merged_exactly(tmp_path):
     saved = AutoModelForCausalLM.from_pretrained(tmp_path / "output")
     assert saved.model.layers[0].mlp.up_proj.weight.unique().tolist() == [1 + update]
     assert [each.name for each in tmp_path.iterdir()] == ["output"]
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_an_adapter_on_an_adapter_keeps_what_its_parent_learnt(write_job, tmp_path, architecture):
+    tiny_model(architecture).bfloat16().save_pretrained(tmp_path / "base")
+    byte_tokenizer().save_pretrained(tmp_path / "base")
+    common = {"objective": "sft", "held_out": game_records(1), "precision": "bf16", "max_steps": 4}
+    run_here(parent := write_job("parent", model=tmp_path / "base", lora={"rank": 4}, **common))
+    run_here(
+        child := write_job(
+            "child", model=parent.parent / "output", lora={"rank": 2}, learning_rate=1e-9, **common
+        )
+    )
+    scored = report_of(parent)["held_out"]["loss"]
+    assert scored < report_of(parent)["held_out_before"]["loss"] - 0.02
+    assert [report_of(child)[when]["loss"] for when in ("held_out_before", "held_out")] == pytest.approx(
+        [scored] * 2, abs=2e-3
+    )
+    torch.testing.assert_close(weights_of(child), weights_of(parent), rtol=0, atol=1e-7)
+
+    adapter = child.parent / "output" / "adapter"
+    alone = AutoPeftModelForCausalLM.from_pretrained(adapter, dtype=torch.float32)
+    assert alone.active_peft_config.base_model_name_or_path == str(tmp_path / "base")
+    merged = alone.merge_and_unload().state_dict()
+    torch.testing.assert_close(
+        {name: merged[name] for name in weights_of(child)}, weights_of(child), rtol=0, atol=1e-7
+    )
 
 
 def test_a_full_fine_tune_saves_the_very_weights_that_it_scored(write_job, monkeypatch):

@@ -262,6 +262,7 @@ def test_two_sharded_processes_give_the_result_of_one(online_job, model_folder):
     assert (process.returncode, report_of(two)["processes"]) == (0, 2)
     assert metrics_of(two)[1]["kl"] == pytest.approx(metrics_of(one)[1]["kl"], rel=1e-3)
     assert metrics_of(one)[1]["kl"] > 0
+    assert report_of(one)["precision"] == "float32"  # It decides how the model is served.
     assert metrics_of(two)[1]["sampling/disagreement"] < 1e-4 < metrics_of(two)[1][DISAGREEMENT]
     assert_same_tensors(weights_of(two), weights_of(one))
 

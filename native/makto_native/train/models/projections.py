@@ -10,6 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
+from ...adapter import Update
+from .inheritance import inherited_update
+
 Gradients = list[Tensor | None]
 
 
@@ -19,22 +22,33 @@ class _Linear(NamedTuple):
     expand: Any  # LoRA's B, scaled, or None
 
 
+def _low_rank_update(module: Any, skip_adapter: bool) -> Update | None:
+    if not hasattr(module, "lora_A"):
+        return None
+    inherited = inherited_update(module.base_layer)
+    if skip_adapter:
+        return inherited
+    down, up = module.lora_A["default"].weight, module.lora_B["default"].weight * module.scaling["default"]
+    if inherited:
+        down, up = torch.cat((inherited.down, down)), torch.cat((inherited.up, up), dim=1)
+    return Update(down, up)
+
+
 class Projections:
     def __init__(self, modules: list[Any], dtype: torch.dtype, skip_adapters: bool) -> None:
         """`modules` are all plain linear layers, or all PEFT's LoRA layers."""
-        adapted = hasattr(modules[0], "lora_A") and not skip_adapters
+        updates = [_low_rank_update(module, skip_adapters) for module in modules]
         self._linears = [
             _Linear(
                 module.weight.to(dtype),
                 None if module.bias is None else module.bias.to(dtype),
-                (module.lora_B["default"].weight * module.scaling["default"]).to(dtype) if adapted else None,
+                update and update.up.to(dtype),
             )
-            for module in modules
+            for module, update in zip(modules, updates, strict=True)
         ]
         # LoRA's A of every layer, stacked, so that the input is read once for all of them.
-        self._compress = (
-            torch.cat([module.lora_A["default"].weight for module in modules]).to(dtype) if adapted else None
-        )
+        downs = [update.down for update in updates if update]
+        self._compress = torch.cat(downs).to(dtype) if downs else None
 
     def tensors(self) -> list[Tensor | None]:
         """What to pass to an autograd function, in the order of `parameter_gradients`."""

@@ -42,6 +42,7 @@ def measure_errors(fast: type[Scorer], model: PreTrainedModel, longest: int, clu
     shared = min(padding_multiple(device) + 24, config.max_position_embeddings - 2 * _REPLY_TOKENS)
     sequences, probes = _forking_rows(config.vocab_size, shared)
     sample = _first_layers(model)
+    longest = max(longest, *map(len, sequences))
     if any(sliding_windows(config, longest)):
         sample.config.get_text_config().sliding_window = min(config.sliding_window, shared * 3 // 4)
     replace(cluster, sharded=False).place(sample, [])

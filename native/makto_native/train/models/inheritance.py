@@ -1,0 +1,60 @@
+"""Training an adapter in bf16 on a model that was itself trained with one.
+
+Rounding that model's merged weights would erase much of what it learnt. So its adapter is taken out again,
+and is computed beside the new one, frozen. The adapter that is saved holds both.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from ...adapter import CONFIG, PREFIX, WEIGHTS, Update, merged_adapter, read_config, read_updates
+
+
+def inherit_adapter(model: nn.Module, checkpoint: Path) -> Path | None:
+    """Must come before the new adapter is added. Returns the one that was inherited, if any."""
+    adapter = merged_adapter(checkpoint)
+    if adapter is None or read_config(adapter).get("target_parameters"):  # Experts are no linear layers.
+        return None
+    for name, update in read_updates(adapter).items():
+        layer: Any = model.get_submodule(name)
+        layer.weight.data = layer.weight.data - update.change_to(layer)
+        layer.register_buffer("inherited_down", update.down, persistent=False)
+        layer.register_buffer("inherited_up", update.up, persistent=False)
+        layer.register_forward_hook(_add_inherited)
+    return adapter
+
+
+def inherited_update(layer: Any) -> Update | None:
+    return Update(layer.inherited_down, layer.inherited_up) if hasattr(layer, "inherited_up") else None
+
+
+def _add_inherited(layer: Any, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    return output + linear(linear(inputs[0], layer.inherited_down), layer.inherited_up)
+
+
+@torch.no_grad()
+def merge_inherited(model: nn.Module) -> None:
+    """Into weights that are in fp32 by now."""
+    layer: Any
+    for layer in model.modules():
+        if update := inherited_update(layer):
+            layer.weight += update.change_to(layer).to(layer.weight.device)
+
+
+def prepend_adapter(inherited: Path, adapter: Path) -> None:
+    """Rewrites `adapter` as one of both ranks together, on the base of the inherited one."""
+    earlier, factors = read_updates(inherited), {}
+    for name, update in read_updates(adapter).items():
+        factors[f"{PREFIX}{name}.lora_A.weight"] = torch.cat((earlier[name].down, update.down))
+        factors[f"{PREFIX}{name}.lora_B.weight"] = torch.cat((earlier[name].up, update.up), dim=1)
+    config, parent = read_config(adapter), read_config(inherited)
+    rank = parent["r"] + config["r"]
+    config |= {"r": rank, "lora_alpha": rank, "base_model_name_or_path": parent["base_model_name_or_path"]}
+    save_file(factors, adapter / WEIGHTS, {"format": "pt"})
+    (adapter / CONFIG).write_text(json.dumps(config, indent=2))
