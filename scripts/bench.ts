@@ -3,7 +3,19 @@ import { execa } from 'execa';
 import { packagePath } from '../src/package.js';
 import { developmentPython } from './development-python.js';
 
-const BENCHMARKS = ['trainer', 'statistics', 'ui', 'battles', 'data', 'chaos', 'stops', 'machines', 'install'];
+const IN_PYTHON = ['trainer', 'card'];
+const BENCHMARKS = [
+  ...IN_PYTHON,
+  'server',
+  'statistics',
+  'ui',
+  'battles',
+  'data',
+  'chaos',
+  'stops',
+  'machines',
+  'install',
+];
 
 const [name = '', ...args] = process.argv.slice(2);
 if (BENCHMARKS.includes(name)) {
@@ -13,7 +25,7 @@ if (BENCHMARKS.includes(name)) {
     stdio: 'inherit',
     reject: false,
   } as const;
-  const { exitCode = 1 } = await (name === 'trainer'
+  const { exitCode = 1 } = await (IN_PYTHON.includes(name)
     ? execa(await developmentPython(), ['-m', `bench.${name}`, ...args], options)
     : execa(process.execPath, [packagePath('dist/bench', name, 'index.js'), ...args], options));
   process.exitCode = exitCode;
