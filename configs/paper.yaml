@@ -70,6 +70,8 @@ kto:
   undesirable_weight: 1.0
   learning_rate: 1.0e-6
   batch_size: 16
+  # A game gives about 7 rows, so a step still holds about four games, and more of its tokens are shared.
+  games_per_batch: 2
   warmup_steps: 150
   epochs: 20
   sharding: fsdp

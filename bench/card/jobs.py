@@ -64,7 +64,8 @@ def report_of(job: Path) -> Any:
 
 def _load(folder: Path) -> PreTrainedModel:
     model: PreTrainedModel = AutoModelForCausalLM.from_pretrained(folder)
-    return model.to(torch.accelerator.current_accelerator() or "cpu")  # type: ignore[arg-type]
+    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    return model
 
 
 @torch.no_grad()

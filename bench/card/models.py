@@ -21,4 +21,5 @@ def small_model(architecture: str, device: torch.device) -> PreTrainedModel:
     )
     torch.manual_seed(0)
     model: PreTrainedModel = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-    return model.to(device).eval()  # type: ignore[arg-type]
+    model.to(device).eval()
+    return model

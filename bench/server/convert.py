@@ -46,7 +46,7 @@ def _add_tokenizer(writer: Any, tokenizer: Any) -> None:
 
 def _interleaved(weight: Tensor, channels: int) -> Tensor:
     """llama.cpp rotates neighbouring channels of a head together, and transformers its two halves."""
-    return weight.unflatten(0, (-1, 2, channels // 2)).transpose(1, 2).flatten(0, 2)
+    return torch.unflatten(weight, 0, (-1, 2, channels // 2)).transpose(1, 2).flatten(0, 2)
 
 
 def _add_weights(writer: Any, model: Any, dtype: torch.dtype) -> None:

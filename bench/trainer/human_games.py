@@ -20,7 +20,8 @@ _ENGLISH_ROWS = """
 
 def load_smollm2(device: torch.device, dtype: torch.dtype) -> PreTrainedModel:
     model: PreTrainedModel = AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype)
-    return model.to(device)  # type: ignore[arg-type]
+    model.to(device)
+    return model
 
 
 def read_games(records: Path) -> Workload:
@@ -33,4 +34,5 @@ def read_games(records: Path) -> Workload:
 
         makto("import", str(records))
         makto("dataset", "kto", "--set", "kto_dataset={source: records, balance: none}")
-        return Workload.of(makto("sql", _ENGLISH_ROWS), AutoTokenizer.from_pretrained(MODEL))
+        tokenizer: Any = AutoTokenizer.from_pretrained(MODEL)
+        return Workload.of(makto("sql", _ENGLISH_ROWS), tokenizer)

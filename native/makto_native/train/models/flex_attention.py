@@ -109,6 +109,7 @@ def _attend(
         return_aux=AuxRequest(lse=sinks is not None),
     )
     if sinks is not None:
+        assert extras.lse is not None
         left_by_sink = torch.sigmoid(extras.lse - sinks.float().view(*queries.shape[:2], 1))
         attended = (attended * left_by_sink[..., None]).to(attended.dtype)
     return attended.permute(2, 0, 1, 3).flatten(1, 2)

@@ -1,5 +1,7 @@
 """Tiles for FlexAttention's kernels, where PyTorch's own would not fit in a card's shared memory."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -9,7 +11,8 @@ _AMPLE_SHARED_BYTES = 163 * 1024
 
 def tile_options(queries: Tensor) -> dict[str, int]:
     head_bytes = queries.shape[-1] * queries.element_size()
-    shared = torch.cuda.get_device_properties(queries.device).shared_memory_per_block_optin
+    card: Any = torch.cuda.get_device_properties(queries.device)  # Its stub lacks this field.
+    shared = card.shared_memory_per_block_optin
     if head_bytes <= (512 if shared >= _AMPLE_SHARED_BYTES else 256):
         return {}
     side = 32 if head_bytes <= 512 else 16

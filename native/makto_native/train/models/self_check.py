@@ -84,7 +84,8 @@ def _first_layers(model: PreTrainedModel) -> PreTrainedModel:
     for name, parameter in sample.named_parameters():
         if ".lora_B." in name:
             parameter.data.copy_(0.01 * torch.randn(parameter.shape, generator=generator))
-    return sample.eval()
+    sample.eval()
+    return sample
 
 
 def _plain_scores(model: PreTrainedModel, sequence: Sequence) -> Tensor:

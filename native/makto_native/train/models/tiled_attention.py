@@ -96,11 +96,11 @@ def _in_fp32(
 
 def _by_key_head(heads: Tensor, key_heads: int) -> Tensor:
     """From [token, head, width] to [key head, token and head of its group, width]."""
-    return heads.unflatten(1, (key_heads, -1)).transpose(0, 1).flatten(1, 2)
+    return torch.unflatten(heads, 1, (key_heads, -1)).transpose(0, 1).flatten(1, 2)
 
 
 def _by_token(stacked: Tensor, group: int) -> Tensor:
-    return stacked.unflatten(1, (-1, group)).transpose(0, 1).flatten(1, 2)
+    return torch.unflatten(stacked, 1, (-1, group)).transpose(0, 1).flatten(1, 2)
 
 
 # A product is summed in fp32 and then rounded, and bf16 would round a score of 100 to a half. So whatever is
