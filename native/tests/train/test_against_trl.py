@@ -10,13 +10,17 @@ from trl import KTOConfig, KTOTrainer
 
 from makto_native.train.batches import BatchPlan
 from makto_native.train.chat import ChatEncoder
+from makto_native.train.engine import Engine
+from makto_native.train.events import Events
+from makto_native.train.memory import GIB, Budget
+from makto_native.train.models.llama import LlamaScorer
 from makto_native.train.rows import read_dataset
 
 from .support import (
     CHATML,
+    CPU,
     assert_same_tensors,
     byte_tokenizer,
-    make_engine,
     make_objective,
     random_rows,
     take_gradients,
@@ -89,7 +93,8 @@ def test_a_step_on_a_random_tree_matches_trl(architecture, lora, seed, tmp_path)
     trl = make_trl_trainer(architecture, lora, seed, [records[row] for row in step.rows], tmp_path)
     model = trl.model.get_base_model() if lora else trl.model
 
-    engine = make_engine(model)
+    # TRL has replaced the model's forward pass, which the self-check would take for the plain one.
+    engine = Engine(LlamaScorer(model, 1024, CPU), CPU, Budget(GIB, Events(None)))
     objective.reference = engine.score(objective, np.arange(len(rows)))
     # A little SFT makes any of the replies likelier, so that the KL estimate is above zero.
     optimiser = torch.optim.Adam(engine.parameters.values(), lr=3e-3)

@@ -66,7 +66,9 @@ def test_two_processes_give_the_result_of_one(pairs, case):
     assert any(step["kl"] > 0 for step in metrics_of(one))
     assert metrics_of(two) == [pytest.approx(step, rel=1e-4, abs=1e-4) for step in metrics_of(one)]
     assert report_of(two)["held_out"] == pytest.approx(report_of(one)["held_out"], rel=1e-4, abs=1e-4)
-    assert_same_tensors(weights_of(two), weights_of(one))
+    # Adam magnifies a gradient that is all rounding, as are those of OPT's key biases and of a rare expert.
+    tolerance = 3e-3 if CASES[case][0] in ("opt", "qwen3_moe") else 1e-4
+    assert_same_tensors(weights_of(two), weights_of(one), tolerance)
 
     # A checkpoint does not depend on how many processes wrote it.
     written = weights_of(two)
