@@ -1,6 +1,7 @@
 """`vllm` without a GPU. All is vLLM's own but the engine's core, whose logits come from transformers."""
 
 import asyncio
+import traceback
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -56,7 +57,11 @@ class Core:
                         lambda _, inputs, output, update=update: output + inputs[0] @ update.T
                     )
                 )
-            self._outputs.put_nowait(EngineCoreOutputs(outputs=[self._answer(request)]))
+            try:
+                self._outputs.put_nowait(EngineCoreOutputs(outputs=[self._answer(request)]))
+            except Exception:
+                traceback.print_exc()  # vLLM answers with a bare 500.
+                raise
 
     @torch.no_grad()
     def _answer(self, request):
@@ -66,7 +71,7 @@ class Core:
             grammar = backend.compile_grammar(
                 *get_structured_output_key(asked.structured_outputs), stop_token_ids=asked.all_stop_token_ids
             )
-            bits = backend.allocate_token_bitmask(1)
+            bits = torch.zeros(1, -(-self._config.get_vocab_size() // 32), dtype=torch.int32)
         random = torch.Generator().manual_seed(asked.seed)
         tokens, logprobs, cache, ending = [], [], None, FinishReason.LENGTH
         while len(tokens) < asked.max_tokens:
