@@ -14,6 +14,8 @@ export type Failure = { unbilled: boolean } & (
 const FILTER_CODES = ['content_filter', 'content_policy_violation', 'invalid_prompt'];
 const OVERFLOW =
   /maximum context length|context_length_exceeded|exceeds? the (available )?context|maximum model length/i;
+/** vLLM lowers max_tokens to what the context has left, and then refuses its own zero. */
+const NO_ROOM_LEFT = /max_tokens must be at least 1, got 0/;
 const WINDOW = /(?:context length is(?: only)?|model length of|configured limit of|"n_ctx":) ?(\d+)/i;
 const PROMPT_TOKENS = /(\d+) (?:in the messages|input tokens)|(?:resulted in |\(length |"n_prompt_tokens": ?)(\d+)/i;
 
@@ -41,7 +43,7 @@ export function classifyFailure(error: unknown): Failure {
   if (FILTER_CODES.includes(String(code))) return { kind: 'filtered', unbilled };
 
   const details = JSON.stringify(error.error) ?? cause;
-  if (OVERFLOW.test(details)) {
+  if (OVERFLOW.test(details) || NO_ROOM_LEFT.test(details)) {
     const numberAt = (pattern: RegExp): number | null => Number(pattern.exec(details)?.slice(1).find(Boolean)) || null;
     return { kind: 'overflow', window: numberAt(WINDOW), promptTokens: numberAt(PROMPT_TOKENS), unbilled };
   }

@@ -89,7 +89,10 @@ describe('a LoRA model, with a key for another server in the environment,', () =
     const askWith = (tokens) => ask('a'.repeat(tokens - overhead), { ...endless, schema: { const: 'z'.repeat(99) } });
     expect(await askWith(WINDOW - 16)).toMatchObject({ status: 'answered', cut_short: true });
     for (const tokens of [WINDOW - 15, ...range(WINDOW - 1, WINDOW + 2), 100 * WINDOW])
-      expect(await askWith(tokens), `${tokens} tokens`).toMatchObject({ status: 'overflow', window: WINDOW });
+      expect(await askWith(tokens), `${tokens} tokens`).toMatchObject({
+        status: 'overflow',
+        window: tokens === WINDOW ? null : WINDOW,
+      });
   });
 });
 
