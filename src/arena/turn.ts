@@ -46,6 +46,8 @@ export async function takeTurn(
         fallback_reason,
         attempts,
         rejected,
+        calls: null,
+        memory: null,
         ...totalOf(usages),
       },
     });

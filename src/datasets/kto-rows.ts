@@ -33,7 +33,7 @@ export async function writeRows(
     signal.throwIfAborted();
     await draft.addDatasetRows(
       store,
-      `SELECT plan.*, $dataset_id AS dataset_id, kind, day, messages AS prompt, response AS completion
+      `SELECT plan.*, $dataset_id AS dataset_id, kind, day, messages AS prompt, response AS completion, NULL AS rejected
        FROM turns JOIN (SELECT unnest(from_json($rows, '${PLAN}'), recursive := true)) plan USING (game_id, turn)`,
       { dataset_id, rows: JSON.stringify(games.flatMap((id) => rowsOf(plan, id))) },
     );

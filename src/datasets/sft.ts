@@ -78,7 +78,18 @@ export async function buildSftDataset(context: DatasetContext, filter: GameFilte
           else if (settings.kinds.includes(example.kind)) {
             const { game_id, turn, day } = example.turn;
             const row_id = `${game_id}/${turn}/${example.kind}`;
-            rows.push({ ...example, row_id, group_id, split, game_id, turn, day, label: null, copies: 1 });
+            rows.push({
+              ...example,
+              row_id,
+              group_id,
+              split,
+              game_id,
+              turn,
+              day,
+              label: null,
+              copies: 1,
+              rejected: null,
+            });
           }
         }
         await add(rows);

@@ -56,7 +56,7 @@ export async function playFork(fork: Fork, tools: WorkTools): Promise<Row<'forks
       await playOut(match, players, seedOf('rollout', rollout), withJournalPrefix(tools, `${answer}.${rollout}`));
       rewards.push(match.outcome?.rewards[turn.seat - 1] as number);
     }
-    rows.push({ fork_id: id, game_id: turn.game_id, turn: turn.turn, answer, response, rewards });
+    rows.push({ fork_id: id, game_id: turn.game_id, turn: turn.turn, answer, response, rewards, other_prompt: false });
   }
   return rows;
 }

@@ -15,7 +15,7 @@ export interface GameRecord {
   metrics?: Row<'game_metrics'>[];
 }
 
-export type StoredTurn = Omit<Row<'turns'>, 'messages'>;
+export type StoredTurn = Omit<Row<'turns'>, 'messages' | 'calls'>;
 
 /** A stored game without its prompts, which are most of its size. */
 export type GameOutline = Pick<GameRecord, 'game' | 'seats' | 'events'> & { turns: StoredTurn[] };
@@ -84,7 +84,7 @@ export async function* readGames(workspace: Workspace, gameIds: string[]): Async
 }
 
 export async function readShard({ games, store }: Shard): Promise<GameOutline[]> {
-  const turnsSql = `SELECT * EXCLUDE (messages, prompt) FROM turns WHERE ${AMONG_GAMES}`;
+  const turnsSql = `SELECT * EXCLUDE (messages, prompt, calls) FROM turns WHERE ${AMONG_GAMES}`;
   const [gameRows, seats, turns, events] = await Promise.all([
     store.query<Row<'games'>>(`FROM games WHERE ${AMONG_GAMES}`, { games }),
     rowsByGame<Row<'seats'>>(store, `FROM seats WHERE ${AMONG_GAMES}`, { games }, ({ seat }) => seat),

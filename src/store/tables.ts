@@ -89,6 +89,11 @@ export const TABLES = {
     completion_tokens: orNull(integer),
     latency_ms: orNull(integer),
     dollars: orNull(real),
+    /** For an agent in code: every model call of the turn, and the JSON that it then remembered. */
+    calls: orNull(
+      column<{ messages: Message[]; response: string }[]>(`STRUCT(messages ${messages.sql}, response VARCHAR)[]`),
+    ),
+    memory: orNull(text),
   },
   events: { game_id: text, event: integer, type: text, data: text },
   samples: {
@@ -146,6 +151,8 @@ export const TABLES = {
     answer: integer,
     response: orNull(text),
     rewards: column<number[]>('DOUBLE[]'),
+    /** Whether the answer was given to another prompt than the turn's, as that of an agent in code may be. */
+    other_prompt: orNull(flag),
   },
   verdicts: {
     game_id: text,
@@ -171,6 +178,8 @@ export const TABLES = {
     completion: text,
     label: orNull(flag),
     copies: integer,
+    /** In a pair for DPO: the answer that is worse than `completion`. */
+    rejected: orNull(text),
   },
   evaluations: {
     run_id: text,
@@ -187,6 +196,14 @@ export const TABLES = {
     batch_id: text,
     position: integer,
     evaluated_at: time,
+  },
+  sources: {
+    /** An `agent_id`, a rule set's `NAME@VARIANT`, a verifier, or an SFT dataset. */
+    owner: text,
+    setting: text,
+    file: orNull(text),
+    digest: text,
+    content: text,
   },
   offline_answers: {
     game_id: text,
@@ -237,6 +254,7 @@ export const COLLECTIONS = {
   evaluations: ['evaluations'],
   offline_answers: ['offline_answers'],
   generations: ['generations'],
+  sources: ['sources'],
 } satisfies Record<string, TableName[]>;
 export type Collection = keyof typeof COLLECTIONS;
 
@@ -244,7 +262,7 @@ export const columnsOf = (table: TableName): [name: string, type: string][] =>
   Object.entries<Column<unknown>>(TABLES[table]).map(([name, { sql }]) => [name, sql]);
 
 /** Tables whose older files lack a column. */
-const WITH_ADDED_COLUMNS: TableName[] = ['seats'];
+const WITH_ADDED_COLUMNS: TableName[] = ['seats', 'turns', 'forks', 'dataset_rows'];
 
 /** SQL for the rows of a table in some of its files. */
 export const readTable = (table: TableName, files: string[]): string =>

@@ -13,7 +13,7 @@ import { MANIFEST } from './parts.js';
 import { COLLECTIONS, type Collection, type Row, type TableName } from './tables.js';
 import { type SomeParts, viewStatements } from './views.js';
 
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 /** A folder of immutable parts, and SQL over them. */
 export class Workspace {

@@ -44,6 +44,7 @@ test('parts have one schema whatever they hold, in DuckDB and in Python, in a fo
     role: null,
     day: null,
     copies: 1,
+    rejected: null,
   };
   const first = { ...row, prompt: [], completion: '', label: null };
   const second = { ...row, prompt: [{ role: 'user', content: '2024-01-01 \0 狼 🐺' }], completion: '1', label: false };

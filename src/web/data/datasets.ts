@@ -40,10 +40,10 @@ const FILTERED_BY = {
   split: 'split',
 };
 
-export interface RowLine extends Omit<Row<'dataset_rows'>, 'dataset_id' | 'group_id' | 'prompt'> {
+export interface RowLine extends Omit<Row<'dataset_rows'>, 'dataset_id' | 'group_id' | 'prompt' | 'rejected'> {
   rule: string | null;
   /** Whether the verifier turned a good speech into a bad row. */
-  rejected: boolean;
+  verifier_rejected: boolean;
   /** What a user says of its turn now, whether or not this dataset was made after that. */
   overrule: Row<'overrules'>['label'] | null;
 }
@@ -59,7 +59,7 @@ export async function searchRows(
   const parameters = { ...(search as Record<string, string | number>), id };
   const [[total = 0], rows] = await Promise.all([
     workspace.values<number>(`SELECT count(*) ${matching}`, parameters),
-    workspace.query<Omit<RowLine, 'rule' | 'rejected' | 'overrule'>>(
+    workspace.query<Omit<RowLine, 'rule' | 'verifier_rejected' | 'overrule'>>(
       `SELECT row_id, split, game_id, turn, kind, role, day, label, copies, completion ${matching}
        ORDER BY game_id, turn, row_id ${limitTo(search)}`,
       parameters,
@@ -76,8 +76,8 @@ export async function searchRows(
   const lines = rows.map((row) => {
     const reason = reasons.find(({ game_id, turn }) => game_id === row.game_id && turn === row.turn);
     const { rule = null, overrule = null, good } = reason ?? {};
-    const rejected = good === true && !row.label && !shuffle_labels;
-    return { ...row, completion: row.completion.slice(0, SHOWN_LENGTH), rule, overrule, rejected };
+    const verifier_rejected = good === true && !row.label && !shuffle_labels;
+    return { ...row, completion: row.completion.slice(0, SHOWN_LENGTH), rule, overrule, verifier_rejected };
   });
   return pageOf(lines, total, search);
 }

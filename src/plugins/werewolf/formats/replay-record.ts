@@ -54,6 +54,8 @@ export function optionsFor(recorded: Recorded, settings: Partial<Options>, where
 
 const UNKNOWN_DETAILS: Omit<TurnDetails, 'messages'> = {
   prompt_source: 'rendered',
+  calls: null,
+  memory: null,
   shed: 0,
   response: null,
   reasoning: null,

@@ -61,7 +61,7 @@ function Balance({ counts, objective }: DatasetPage): ReactNode {
 type RowProps = { row: RowLine; dataset: DatasetPage; onChange(): Promise<unknown> };
 
 function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
-  const { game_id, turn, label, kind, role, day, copies, split, rule, rejected } = row;
+  const { game_id, turn, label, kind, role, day, copies, split, rule, verifier_rejected } = row;
   const overruled = dataset.overrules?.some((overrule) => overrule.game_id === game_id && overrule.turn === turn);
   const facts = [
     spaced(kind),
@@ -77,7 +77,7 @@ function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
           {game_id && <GameLink id={game_id} turn={turn} />}
           {label !== null && (
             <LabelBadge label={label}>
-              {overruled ? 'overruled' : rejected ? 'rejected by the verifier' : (rule ?? undefined)}
+              {overruled ? 'overruled' : verifier_rejected ? 'rejected by the verifier' : (rule ?? undefined)}
             </LabelBadge>
           )}
           <span className="quiet">{facts.filter(Boolean).join(' · ')}</span>
