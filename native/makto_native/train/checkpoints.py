@@ -28,7 +28,8 @@ def fingerprint(job: Job, rows: list[Row]) -> str:
     digest = hashlib.sha256(repr((job.objective, job.model, files, settings, job.online)).encode())
     for row in rows:
         digest.update(repr((row.group, row.label, row.copies)).encode())
-        digest.update(row.sequence.prompt.tobytes() + row.sequence.reply.tobytes())
+        for sequence in row.sequences:
+            digest.update(sequence.prompt.tobytes() + sequence.reply.tobytes())
     return digest.hexdigest()[:16]
 
 

@@ -29,8 +29,8 @@ _DUMMY = Sequence(np.zeros(1, dtype=np.int32), np.zeros(1, dtype=np.int32))
 class _LocalStep:
     objective: Objective
     step: Batch
-    sequences: Pack
-    no_grad: Pack
+    sequences: Pack  # keyed by reply
+    no_grad: Pack  # keyed by row
     # For the whole step. Kept once all-reduced, since a retry must not repeat that collective.
     no_grad_scores: Tensor | None = None
 
@@ -39,6 +39,12 @@ class _PackScores(NamedTuple):
     replies: ReplyScores
     no_grad: ReplyScores
     balancing_losses: Tensor | None
+
+
+def _members(objective: Objective, pack: Pack) -> list[int]:
+    """The places, in their step, of the rows whose replies a pack holds."""
+    width = objective.replies_per_row
+    return [index // width for index in list(pack)[::width]]
 
 
 class Engine:
@@ -51,9 +57,11 @@ class Engine:
     def score(self, objective: Objective, rows: Ints, progress: Progress | None = None) -> RowScores:
         """Scores rows without gradients. Packs ignore step boundaries, so whole games share prefixes."""
         sequences, no_grad = self._for_this_rank(objective, rows)
-        wanted = sequences | {len(rows) + index: sequence for index, sequence in no_grad.items()}
-        totals = self._retry_on_oom(partial(self._score_locally, wanted, 2 * len(rows), progress), wanted)
-        return RowScores(*self.cluster.sum(totals).view(2, -1))
+        replies = objective.replies_per_row * len(rows)
+        wanted = sequences | {replies + index: sequence for index, sequence in no_grad.items()}
+        attempt = partial(self._score_locally, wanted, replies + len(rows), progress)
+        totals = self.cluster.sum(self._retry_on_oom(attempt, wanted))
+        return RowScores(totals[:replies], totals[replies:])
 
     def score_tokens(self, sequences: list[Sequence]) -> Tensor:
         """The log-probability of every reply token, one reply after another, without gradients."""
@@ -84,35 +92,39 @@ class Engine:
         return metrics | ({"aux_loss": float(balancing.sum())} if self.scorer.balancing_coefficient else {})
 
     def _for_this_rank(self, objective: Objective, rows: Ints) -> tuple[Pack, Pack]:
-        sequences = self._packer.for_this_rank(dict(enumerate(objective.rows[row].sequence for row in rows)))
-        no_grad = objective.no_grad_sequences
-        return sequences, {index: each for index in sequences if (each := no_grad[rows[index]])}
+        everything = dict(enumerate(sequence for row in rows for sequence in objective.rows[row].sequences))
+        sequences = self._packer.for_this_rank(everything, objective.replies_per_row)
+        no_grad, members = objective.no_grad_sequences, _members(objective, sequences)
+        return sequences, {index: each for index in members if (each := no_grad[rows[index]])}
 
     def _backward_locally(self, local: _LocalStep) -> Tensor:
         for parameter in self.parameters.values():
             parameter.grad = None
-        packs = self._packer.for_training(local.sequences, with_no_grad=local.no_grad_scores is None)
-        results = self._zeros(2 * len(local.step)).view(2, -1)
+        width = local.objective.replies_per_row
+        packs = self._packer.for_training(local.sequences, local.no_grad_scores is None, width)
+        results = self._zeros(2 * width * len(local.step)).view(2, -1)
         for pack in packs:
             self._backward_pack(local, pack, results)
         return results
 
     def _backward_pack(self, local: _LocalStep, pack: Pack, results: Tensor) -> None:
-        """`results` gets each row's log-probability, and its share of the load-balancing loss."""
+        """`results` gets each reply's log-probability, and its share of the load-balancing loss."""
+        width = local.objective.replies_per_row
         if local.no_grad_scores is None:
             scores, local.no_grad_scores = self._run_first_pack(local, pack)
         else:
-            scores = self._run(pack, {})
-        members = np.array(list(pack))
+            scores = self._run(pack, {}, width)
+        members = np.array(_members(local.objective, pack))
         if pack:
             loss = local.objective.loss(local.step, members, scores.replies, local.no_grad_scores)
-            results[0, members] = scores.replies.totals().detach()
+            results[0, list(pack)] = scores.replies.totals().detach()
         else:
             loss = 0 * scores.replies.tokens.sum()
         if pack and scores.balancing_losses is not None:
-            row_shares = local.objective.tensor(local.step.copies[members] / local.step.copies.sum())
-            results[1, members] = row_shares * scores.balancing_losses.detach()
-            loss = loss + self.scorer.balancing_coefficient * (row_shares * scores.balancing_losses).sum()
+            copies = local.step.copies.repeat(width)
+            shares = local.objective.tensor(copies[list(pack)] / copies.sum())
+            results[1, list(pack)] = shares * scores.balancing_losses.detach()
+            loss = loss + self.scorer.balancing_coefficient * (shares * scores.balancing_losses).sum()
         # The ranks' losses must add up, but FSDP averages their gradients.
         (loss * (self.cluster.size if self.cluster.sharded else 1)).backward()
 
@@ -121,11 +133,11 @@ class Engine:
 
         So the first pack includes its own no-grad sequences, and the rest are scored before it.
         """
-        carried, ahead = Pack(), Pack()
+        carried, ahead, members = Pack(), Pack(), set(_members(local.objective, pack))
         for index, sequence in local.no_grad.items():
-            (carried if index in pack and self.scorer.shares_prefixes else ahead)[index] = sequence
+            (carried if index in members and self.scorer.shares_prefixes else ahead)[index] = sequence
         no_grad_scores = self._score_locally(ahead, len(local.step))
-        scores = self._run(pack, carried)
+        scores = self._run(pack, carried, local.objective.replies_per_row)
         no_grad_scores[list(carried)] = scores.no_grad.totals()
         return scores, self.cluster.sum(no_grad_scores)
 
@@ -138,12 +150,18 @@ class Engine:
                 progress(done, len(packs))
         return totals
 
-    def _run(self, pack: Pack, no_grad: Pack) -> _PackScores:
-        tree = Tree(list(pack.values()) or [_DUMMY], list(no_grad.values()))
-        self._last_pass_bytes = self.scorer.footprint.peak_bytes(tree.size, torch.is_grad_enabled())
-        replies, no_grad_replies, balancing = self.scorer(tree, self.budget.size)
+    def _run(self, pack: Pack, no_grad: Pack, width: int = 1) -> _PackScores:
+        """A model that cannot share prefixes reads a pair as two trees, whose activations are both kept."""
+        trained, extra = list(pack.values()) or [_DUMMY] * width, list(no_grad.values())
+        trees = [Tree(trained, extra)] if self.scorer.shares_prefixes else [Tree([each]) for each in trained]
+        tokens = sum(tree.size for tree in trees)
+        self._last_pass_bytes = self.scorer.footprint.peak_bytes(tokens, torch.is_grad_enabled())
+        parts = [self.scorer(tree, self.budget.size * tree.size // tokens) for tree in trees]
+        replies, no_grad_replies, balancing = zip(*parts, strict=True)
         return _PackScores(
-            ReplyScores.of(tree.sequences, replies), ReplyScores.of(tree.no_grad, no_grad_replies), balancing
+            ReplyScores.of(trained, torch.cat(replies)),
+            ReplyScores.of(extra, torch.cat(no_grad_replies)),
+            None if balancing[0] is None else torch.cat(balancing),
         )
 
     def _retry_on_oom(self, attempt: Callable[[], Tensor], sequences: Pack) -> Tensor:

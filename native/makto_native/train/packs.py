@@ -1,6 +1,7 @@
 """Dividing sequences among devices and passes, repeating as few tokens as possible.
 
 Every part is a slice of the depth-first order of their tree, so sequences that share stay together.
+A row is `width` consecutive sequences, which are never parted, since a pair's loss needs both its replies.
 """
 
 from bisect import bisect_left
@@ -11,7 +12,7 @@ import numpy as np
 
 from .cluster import Cluster
 from .memory import Budget, Footprint
-from .tree import Sequence, Traversal, traverse
+from .tree import Sequence, Traversal, traverse_rows
 
 Pack = dict[int, Sequence]
 """The sequences of one pass, keyed by their index in the results."""
@@ -27,22 +28,22 @@ class Packer:
     cluster: Cluster
     budget: Budget
 
-    def for_this_rank(self, sequences: Pack) -> Pack:
+    def for_this_rank(self, sequences: Pack, width: int = 1) -> Pack:
         """This process's sequences. All processes get about as many tokens."""
         if self.cluster.size == 1:
             return sequences
-        traversal = self._traverse(sequences)
-        return _packs(sequences, traversal, cut_evenly(traversal, self.cluster.size))[self.cluster.rank]
+        rows, traversal = self._traverse(sequences, width)
+        return _packs(rows, traversal, cut_evenly(traversal, self.cluster.size))[self.cluster.rank]
 
     def for_scoring(self, sequences: Pack) -> list[Pack]:
-        traversal = self._traverse(sequences)
+        rows, traversal = self._traverse(sequences, 1)
         worthwhile = max(_SCORING_TOKENS[self.cluster.device.type], 4 * traversal.lengths.max(initial=0))
         capacity = min(worthwhile, self.footprint.capacity(self.budget.size, None))
-        return self._pad_across_ranks(_packs(sequences, traversal, self._cut(traversal, capacity)))
+        return self._pad_across_ranks(_packs(rows, traversal, self._cut(traversal, capacity)))
 
-    def for_training(self, sequences: Pack, with_no_grad: bool) -> list[Pack]:
+    def for_training(self, sequences: Pack, with_no_grad: bool, width: int = 1) -> list[Pack]:
         """The cheapest way to fit: more packs repeat shared tokens, and larger ones recompute layers."""
-        traversal = self._traverse(sequences)
+        rows, traversal = self._traverse(sequences, width)
 
         def cost(parts: list[slice]) -> float:
             sizes = [traversal.tokens(part) for part in parts]
@@ -51,11 +52,13 @@ class Packer:
 
         capacities = [self.footprint.capacity(self.budget.size, level) for level in self.footprint.kept]
         cheapest = min((self._cut(traversal, capacity) for capacity in capacities), key=cost)
-        return self._pad_across_ranks(_packs(sequences, traversal, cheapest) or [{}])
+        return self._pad_across_ranks(_packs(rows, traversal, cheapest) or [{}])
 
-    def _traverse(self, sequences: Pack) -> Traversal:
-        traversal = traverse([sequence.inputs for sequence in sequences.values()])
-        return traversal if self.shares_prefixes else traversal._replace(shared=0 * traversal.shared)
+    def _traverse(self, sequences: Pack, width: int) -> tuple[list[Pack], Traversal]:
+        items = list(sequences.items())
+        rows = [dict(items[start : start + width]) for start in range(0, len(items), width)]
+        traversal = traverse_rows([[sequence.inputs for sequence in row.values()] for row in rows])
+        return rows, traversal if self.shares_prefixes else traversal._replace(shared=0 * traversal.shared)
 
     def _cut(self, traversal: Traversal, capacity: int) -> list[slice]:
         return cut_to_fit(traversal, capacity if self.shares_prefixes else 0)
@@ -66,17 +69,16 @@ class Packer:
         return packs + [{}] * (passes - len(packs))
 
 
-def _packs(sequences: Pack, traversal: Traversal, parts: list[slice]) -> list[Pack]:
-    items = list(sequences.items())
-    return [dict(items[index] for index in traversal.order[part]) for part in parts]
+def _packs(rows: list[Pack], traversal: Traversal, parts: list[slice]) -> list[Pack]:
+    return [dict(item for index in traversal.order[part] for item in rows[index].items()) for part in parts]
 
 
 def cut_to_fit(traversal: Traversal, capacity: int) -> list[slice]:
-    """The fewest slices of at most `capacity` tokens. A longer sequence gets a slice to itself."""
+    """The fewest slices of at most `capacity` tokens. A longer row gets a slice to itself."""
     added = np.cumsum(traversal.lengths - traversal.shared)
     cuts = [0]
     while (start := cuts[-1]) < len(added):
-        # A slice holds all tokens of its first sequence, and the unshared tokens of the others.
+        # A slice holds all tokens of its first row, and the unshared tokens of the others.
         room = capacity - traversal.lengths[start]
         cuts.append(max(start + 1, int(np.searchsorted(added, added[start] + room, side="right"))))
     return [slice(start, stop) for start, stop in pairwise(cuts)]

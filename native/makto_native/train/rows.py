@@ -16,6 +16,8 @@ from .tree import Ints, Sequence
 
 COLUMNS = ("row_id", "group", "prompt", "completion", "label", "copies")
 SOURCE = "source"  # An optional column: the file and line of a row that a user wrote.
+REJECTED = "rejected"  # Only pairs need this column. Their chosen reply is in "completion".
+EQUAL_REPLIES = "with the same tokens in both replies"
 _ROWS_TOKENISED_AT_ONCE = 512
 
 
@@ -25,6 +27,12 @@ class Row:
     group: str
     label: bool | None = None
     copies: int = 1
+    rejected: Sequence | None = None
+    """In a pair, the worse reply to the same prompt."""
+
+    @property
+    def sequences(self) -> list[Sequence]:
+        return [self.sequence, self.rejected] if self.rejected else [self.sequence]
 
 
 @dataclass(frozen=True)
@@ -48,26 +56,33 @@ class Dataset:
         return replace(self, rows=[self.rows[index] for index in chosen], dropped=self.dropped + left_out)
 
 
-def read_dataset(path: Path, encoder: ChatEncoder, max_length: int, labelled: bool) -> Dataset:
+def read_dataset(
+    path: Path, encoder: ChatEncoder, max_length: int, labelled: bool, paired: bool = False
+) -> Dataset:
+    reply_columns = ("completion", REJECTED) if paired else ("completion",)
     rows, dropped, too_long, without_reasoning = [], Counter[str](), [], 0
-    for records in _read_records(path, labelled):
+    for records in _read_records(path, labelled, reply_columns):
         prompts = _encode_prompts(records, encoder)
-        replies = encoder.replies([record["completion"] for record in records])
-        for record, prompt, reply in zip(records, prompts, replies, strict=True):
+        replies = [encoder.replies([record[name] for record in records]) for name in reply_columns]
+        for record, prompt, *own in zip(records, prompts, *replies, strict=True):
+            sequence, *rejected = (Sequence(prompt, reply) for reply in own)
+            loses_reasoning = any(encoder.format.drops_reasoning(record[name]) for name in reply_columns)
             if source := record.get(SOURCE):
-                _require_nothing_omitted(record, encoder)
-            if len(prompt) + len(reply) > max_length:
+                _require_nothing_omitted(record, encoder, loses_reasoning)
+            if len(prompt) + max(map(len, own)) > max_length:
                 dropped[f"longer than {max_length} tokens"] += 1
                 too_long += [source] if source else []
+            elif paired and np.array_equal(*own):  # As when they differ only in reasoning that is left out.
+                dropped[EQUAL_REPLIES] += 1
             else:
-                without_reasoning += encoder.format.drops_reasoning(record["completion"])
-                rows.append(Row(Sequence(prompt, reply), record["group"], record["label"], record["copies"]))
+                without_reasoning += loses_reasoning
+                rows.append(Row(sequence, record["group"], record["label"], record["copies"], *rejected))
     return Dataset(rows, dropped, list(dict.fromkeys(too_long)), without_reasoning)
 
 
-def _require_nothing_omitted(record: dict[str, Any], encoder: ChatEncoder) -> None:
+def _require_nothing_omitted(record: dict[str, Any], encoder: ChatEncoder, loses_reasoning: bool) -> None:
     """Refuses a user's row if part of it would be silently left out."""
-    if encoder.format.drops_reasoning(record["completion"]):
+    if loses_reasoning:
         raise TrainingError(
             f"{record[SOURCE]}: the reply has reasoning (<think> or reasoning_content), but thinking is "
             "switched off, so the model has no place to write it. Set enable_thinking: true in "
@@ -91,22 +106,25 @@ def read_table(path: Path, columns: tuple[str, ...]) -> pa.Table:
     return table
 
 
-def _read_records(path: Path, labelled: bool) -> Iterator[list[dict[str, Any]]]:
-    table = read_table(path, COLUMNS)
-    columns = [name for name in (*COLUMNS, SOURCE) if name in table.column_names]
+def _read_records(
+    path: Path, labelled: bool, reply_columns: tuple[str, ...]
+) -> Iterator[list[dict[str, Any]]]:
+    required = tuple(dict.fromkeys(COLUMNS + reply_columns))
+    table = read_table(path, required)
+    columns = [name for name in (*required, SOURCE) if name in table.column_names]
     for start in range(0, len(table), _ROWS_TOKENISED_AT_ONCE):
         records = table.slice(start, _ROWS_TOKENISED_AT_ONCE).select(columns).to_pylist()
         for number, record in enumerate(records, start + 1):
-            if fault := _problem(record, labelled):
+            if fault := _problem(record, labelled, reply_columns):
                 raise TrainingError(f"{path}, row {number} ({record['row_id']}): {fault}.")
         yield records
 
 
-def _problem(record: dict[str, Any], labelled: bool) -> str | None:
+def _problem(record: dict[str, Any], labelled: bool, reply_columns: tuple[str, ...]) -> str | None:
     prompt, copies = record["prompt"], record["copies"]
     if not (isinstance(prompt, list) and prompt and all(map(_is_message, prompt))):
         return "prompt must be one or more messages, each with a role and a content"
-    for name in ("group", "completion"):
+    for name in ("group", *reply_columns):
         if not isinstance(record[name], str):
             return f"{name} must be text, not {record[name]!r}"
     if labelled and not isinstance(record["label"], bool):

@@ -21,7 +21,7 @@ from .models.loading import add_adapter, context_length, load_config, load_model
 from .objectives import OBJECTIVES
 from .online import run_online
 from .parent_precision import choose_precision
-from .rows import Dataset, read_dataset
+from .rows import EQUAL_REPLIES, Dataset, read_dataset
 from .trainer import Trainer
 
 _ROWS_NAMED = 20
@@ -58,12 +58,14 @@ def _run_offline(job: Job, cluster: Cluster, events: Events) -> tuple[list[Metri
     encoder = ChatEncoder(tokenizer, job.chat_template_kwargs)
 
     def read(path: Path) -> Dataset:
-        return read_dataset(path, encoder, settings.max_length or sys.maxsize, objective.needs_labels)
+        longest = settings.max_length or sys.maxsize
+        return read_dataset(path, encoder, longest, objective.needs_labels, objective.needs_pairs)
 
     train = read(job.train)
     _note_dropped(train, "training", events)
     if not train.rows:
-        remedy = "Raise max_length, or shorten the prompts." if train.dropped else "Give it some."
+        too_long = train.dropped.keys() - {EQUAL_REPLIES}
+        remedy = "Raise max_length, or shorten the prompts." if too_long else "Give it some."
         raise TrainingError(f"The dataset has no rows left to train on, of {train.given} given. {remedy}")
     held_out = read(job.held_out).sample(settings.max_held_out_rows, settings.seed) if job.held_out else None
     if held_out:

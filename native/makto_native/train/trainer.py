@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 import numpy as np
-import torch
+from torch import Tensor
 from transformers import PreTrainedModel
 
 from .batches import Batch, BatchPlan
@@ -103,9 +103,13 @@ class Trainer:
     def _score_reference(self) -> RowScores:
         rows = self.plan.rows_reached()
         scores = self.engine.score(self.objective, rows, partial(self._events.progress, "reference"))
-        reference = scores.replies.new_zeros(2, len(self.objective.rows))
-        reference[:, rows] = torch.stack(scores)
-        return RowScores(*reference)
+
+        def for_all_rows(reached: Tensor) -> Tensor:
+            table = reached.new_zeros(len(self.objective.rows), len(reached) // len(rows))
+            table[rows] = reached.view(len(rows), -1)
+            return table.flatten()
+
+        return RowScores(*map(for_all_rows, scores))
 
     def _score_held_out(self) -> RowScores:
         assert self._held_out

@@ -68,6 +68,22 @@ def traverse(inputs: list[Ints]) -> Traversal:
     return Traversal(np.array(order, dtype=int), np.array(lengths, dtype=int), np.array(shared, dtype=int))
 
 
+def traverse_rows(rows: list[list[Ints]]) -> Traversal:
+    """Traverses rows of one or more sequences, each as a whole, by the stem that its sequences share.
+
+    The branches after a stem count as that row's alone, so a slice's size is never underestimated.
+    """
+    stems = [
+        first[: min((_common_prefix(first, other) for other in others), default=len(first))]
+        for first, *others in rows
+    ]
+    traversal = traverse(stems)
+    branches = np.array(
+        [sum(len(each) - len(stem) for each in row) for row, stem in zip(rows, stems, strict=True)], dtype=int
+    )
+    return traversal._replace(lengths=traversal.lengths + branches[traversal.order])
+
+
 def _common_prefix(left: Ints, right: Ints) -> int:
     length = min(len(left), len(right))
     differs = left[:length] != right[:length]

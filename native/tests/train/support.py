@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,7 @@ SCHEMA = pa.schema(
         "group": pa.utf8(),
         "prompt": pa.list_(pa.struct({"role": pa.utf8(), "content": pa.utf8()})),
         "completion": pa.utf8(),
+        "rejected": pa.utf8(),
         "label": pa.bool_(),
         "copies": pa.int32(),
     }
@@ -154,6 +156,17 @@ def random_rows(seed, count=12, longest=60):
     return rows
 
 
+def random_pairs(seed, count=12, longest=60):
+    """Each rejected reply begins with some of the chosen one: none of it, a part or all."""
+    random, pairs = np.random.default_rng(seed), []
+    for row in random_rows(seed, count, longest):
+        prompt, chosen = row.sequence.prompt, row.sequence.reply
+        start = chosen[: random.integers(len(chosen) + 1)]
+        rejected = np.concatenate((start, random.integers(6, size=random.integers(1, 9)))).astype(np.int32)
+        pairs.append(replace(row, label=None, rejected=Sequence(prompt, rejected)))
+    return pairs
+
+
 def game_records(games=6, turns=5, seed=0):
     """Chat rows whose prompts repeat the rules and a growing transcript."""
     random, records = np.random.default_rng(seed), []
@@ -178,6 +191,13 @@ def game_records(games=6, turns=5, seed=0):
     return records
 
 
+def pair_records(*sizes, **options):
+    return [
+        record | {"completion": f"vote {record['row_id']}", "rejected": f"pass {index}", "label": None}
+        for index, record in enumerate(game_records(*sizes, **options))
+    ]
+
+
 def write_records(path, records, schema=SCHEMA):
     with pa.ipc.new_file(path, schema) as writer:
         writer.write_table(pa.Table.from_pylist(records, schema), max_chunksize=7)
@@ -188,10 +208,11 @@ def write_job_in(parent, name="job", objective="kto", train=None, held_out=None,
     """Writes a job and its rows into a folder of their own, and returns the job file."""
     folder = parent / name
     folder.mkdir(exist_ok=True)
+    usual = pair_records if objective == "dpo" else game_records
     job = {
         "objective": objective,
         "model": str(model),
-        "train": str(write_records(folder / "train.arrow", game_records() if train is None else train)),
+        "train": str(write_records(folder / "train.arrow", usual() if train is None else train)),
         "held_out": held_out and str(write_records(folder / "held-out.arrow", held_out)),
         "output": str(folder / "output"),
         "work_dir": str(folder / "work"),
@@ -215,7 +236,7 @@ def plain_score(model, sequence):
 def plain_scores(model, objective):
     zero = torch.zeros((), dtype=torch.float64)
     return RowScores(
-        torch.stack([plain_score(model, row.sequence) for row in objective.rows]),
+        torch.stack([plain_score(model, each) for row in objective.rows for each in row.sequences]),
         torch.stack([plain_score(model, extra) if extra else zero for extra in objective.no_grad_sequences]),
     )
 

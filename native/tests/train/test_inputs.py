@@ -173,7 +173,7 @@ def test_a_job_must_be_whole(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"objective": "dpo"}, r"objective must be one of .*'kto'.*, not 'dpo'"),
+        ({"objective": "ppo"}, r"objective must be one of .*'kto'.*, not 'ppo'"),
         ({"model": ""}, r'model must have at least 1 character, not ""'),
         ({"output": ""}, r'output must be a path, not ""'),
         ({"held_out": 3}, r"held_out must be a path, not 3"),

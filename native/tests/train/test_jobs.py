@@ -18,6 +18,7 @@ from .support import (
     byte_tokenizer,
     game_records,
     metrics_of,
+    pair_records,
     plain_score,
     report_of,
     run_here,
@@ -156,8 +157,11 @@ main()
 """
 
 
-def test_a_killed_run_resumes_to_exactly_the_weights_of_an_unbroken_one(write_job, one_thread):
-    settings = {"epochs": 6, "checkpoint_every_s": 0, "held_out": game_records(2, seed=1)}
+@pytest.mark.parametrize(("objective", "records"), [("kto", game_records), ("dpo", pair_records)])
+def test_a_killed_run_resumes_to_exactly_the_weights_of_an_unbroken_one(
+    write_job, one_thread, objective, records
+):
+    settings = {"objective": objective, "epochs": 6, "checkpoint_every_s": 0, "held_out": records(2, seed=1)}
     broken, unbroken = (
         write_job("broken", **settings),
         write_job("unbroken", **settings | {"checkpoint_every_s": 600}),

@@ -36,7 +36,10 @@ class ReplyScores:
 
 
 class RowScores(NamedTuple):
-    """For each row, the log-probability of its reply, and of its no-grad sequence (0 if it has none)."""
+    """For each row, the log-probability of its reply, and of its no-grad sequence (0 if it has none).
+
+    A pair has two places in `replies`: the chosen reply's, and then the rejected one's.
+    """
 
     replies: Tensor
     no_grad: Tensor
@@ -48,6 +51,7 @@ class Objective(ABC):
     learning_rates: ClassVar[dict[str, float]]  # the defaults, for "full" and "lora" training
     settings_class: ClassVar[type[Settings]] = Settings  # a subclass adds the objective's own settings
     needs_labels: ClassVar[bool] = False
+    needs_pairs: ClassVar[bool] = False
     needs_reference: ClassVar[bool] = False
 
     reference: RowScores
@@ -63,9 +67,14 @@ class Objective(ABC):
         """For each row, an optional extra sequence, scored without gradient before the step's loss."""
 
     @property
+    def replies_per_row(self) -> int:
+        return 2 if self.needs_pairs else 1
+
+    @property
     def longest(self) -> int:
         """The most tokens in any sequence."""
-        return max(map(len, [*(row.sequence for row in self.rows), *filter(None, self.no_grad_sequences)]))
+        trained = (sequence for row in self.rows for sequence in row.sequences)
+        return max(map(len, [*trained, *filter(None, self.no_grad_sequences)]))
 
     @classmethod
     def resolve_settings(cls, rows: list[Row], settings: Any, events: Events) -> Any:
@@ -76,7 +85,8 @@ class Objective(ABC):
     def loss(self, step: Batch, members: Ints, scores: ReplyScores, no_grad: Tensor) -> Tensor:
         """The part of a step's loss that comes from some of its rows. The parts must add up to the loss.
 
-        `members` indexes those rows in `step`, and `scores` are theirs. `no_grad` covers the whole step.
+        `members` indexes those rows in `step`, and `scores` are theirs. A pair's two replies always come
+        together, the chosen one first. `no_grad` covers the whole step.
         """
 
     @abstractmethod
