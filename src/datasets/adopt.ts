@@ -10,9 +10,10 @@ import type { DatasetContext } from './settings.js';
 /** Stores rows from elsewhere as a dataset: one file, or a dataset's folder. */
 export async function adoptDataset(context: DatasetContext, objective: DatasetKind, path: string): Promise<Dataset> {
   const { workspace, report, config } = context;
+  const { held_out } = objective === 'sft' ? config.sft_dataset : config.kto_dataset;
   const rows = statSync(path, { throwIfNoEntry: false })?.isDirectory()
     ? await folderRows(path, objective)
-    : await mixedRows([path], objective, config[`${objective}_dataset`].held_out, config.seed);
+    : await mixedRows([path], objective, held_out, config.seed);
   const [train, heldOut] = partition(rows, ({ split }) => split === 'train');
   const good = train.filter(({ label }) => label).length;
   if (objective === 'kto' && (good === 0 || good === train.length))
@@ -37,6 +38,7 @@ export async function adoptDataset(context: DatasetContext, objective: DatasetKi
     },
   });
   const shown = classes.length > 0 ? ` (${classes.map(([label, count]) => `${count} ${label}`).join(', ')})` : '';
-  report.note(`${train.length} training rows${shown} and ${heldOut.length} held out: ${id}`);
+  const unit = objective === 'dpo' ? 'pairs' : 'rows';
+  report.note(`${train.length} training ${unit}${shown} and ${heldOut.length} held out: ${id}`);
   return dataset;
 }

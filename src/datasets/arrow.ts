@@ -8,6 +8,7 @@ const COLUMNS = {
   group: new Utf8(),
   prompt: MESSAGES,
   completion: new Utf8(),
+  rejected: new Utf8(),
   label: new Bool(),
   copies: new Int32(),
   source: new Utf8(),
@@ -22,7 +23,7 @@ export function writeArrow(
   sourceOf = (rowId: string): string => rowId,
 ): Promise<void> {
   const chunks = workspace.stream<{ row_id: string; kind: string }>(
-    `SELECT row_id, kind, group_id AS "group", prompt, completion, label, copies FROM dataset_rows
+    `SELECT row_id, kind, group_id AS "group", prompt, completion, rejected, label, copies FROM dataset_rows
      WHERE dataset_id = $dataset AND split = $split ORDER BY group_id, turn, row_id`,
     { dataset, split },
   );

@@ -2,8 +2,8 @@ import { InputError } from '../lib/errors.js';
 import type { Row } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
 
-/** Rows to imitate, or rows with labels. */
-export type DatasetKind = 'sft' | 'kto';
+/** Rows to imitate, rows with labels, or pairs of a better and a worse reply. */
+export type DatasetKind = 'sft' | 'kto' | 'dpo';
 
 export const SFT_KINDS = ['action', 'speech', 'vote', 'role_prediction'] as const;
 export type SftKind = (typeof SFT_KINDS)[number];

@@ -18,7 +18,7 @@ const foreignRow = (row: ChatRow, place: string, split: DatasetRow['split']): Da
   role: null,
   day: null,
   copies: 1,
-  rejected: null,
+  rejected: row.rejected ?? null,
 });
 
 /**

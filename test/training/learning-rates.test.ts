@@ -13,6 +13,8 @@ test.each([
   ['sft', {}, 2e-4],
   ['kto', null, 1e-6],
   ['kto', {}, 1e-5],
+  ['dpo', null, 1e-6],
+  ['dpo', {}, 1e-5],
   ['grpo', null, 1e-6],
   ['grpo', {}, 1e-5],
 ])('%s with lora %j learns at %d, from a config as from a job file', async (objective, lora, rate) => {

@@ -6,10 +6,11 @@ import { digest } from '../../lib/digest.js';
 import { InputError } from '../../lib/errors.js';
 import type { DatasetKind } from '../dataset.js';
 import { type Fields, fieldsOf, isBlank, LABELS, refusal, SWITCHES, shown, truthOf, WEIGHTS } from './row-fields.js';
-import { readRowFile } from './row-files.js';
+import { type Columns, columnsOf, readRowFile } from './row-files.js';
 import { type Split, splitFiles } from './row-folder.js';
 import { type Conversation, conversationsIn } from './row-layouts.js';
 import { asMessage } from './row-messages.js';
+import { pairIn } from './row-pairs.js';
 
 const PROBLEMS_SHOWN = 20;
 
@@ -20,6 +21,8 @@ export interface ChatRow {
   group_id: string;
   prompt: Message[];
   completion: string;
+  /** For DPO, the worse reply. `completion` is then the better one. */
+  rejected?: string;
   label: boolean | null;
   /** Its file and line. */
   where: string;
@@ -28,8 +31,8 @@ export interface ChatRow {
 }
 
 /**
- * A user's chat rows, from a file or a dataset's folder. Each reply that is to be trained on becomes a row, and a row
- * that could not be trained as its file means it is refused. docs/rows.md lists the layouts and fields.
+ * A user's chat rows, from a file or a dataset's folder. Each reply that is to be trained on becomes a row, or for DPO
+ * each pair does. A row that could not be trained as its file means it is refused. docs/rows.md lists the layouts and fields.
  */
 export async function readChatRows(path: string, objective: DatasetKind): Promise<ChatRow[]> {
   const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
@@ -37,11 +40,13 @@ export async function readChatRows(path: string, objective: DatasetKind): Promis
   const problems: string[] = [];
   const rows: ChatRow[] = [];
   for (const { file, split } of files) {
-    for (const { read, where } of await readRowFile(file)) {
+    const fileRows = await readRowFile(file);
+    const columns = columnsOf(fileRows);
+    for (const { read, where } of fileRows) {
       // A large file takes longer than a heartbeat may wait.
       await setImmediate();
       try {
-        for (const row of rowsIn(read(), where, objective)) rows.push(split ? { ...row, split } : row);
+        for (const row of rowsIn(read(), where, objective, columns)) rows.push(split ? { ...row, split } : row);
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
         problems.push(error.message);
@@ -56,9 +61,9 @@ export async function readChatRows(path: string, objective: DatasetKind): Promis
   return rows;
 }
 
-function rowsIn(value: unknown, where: string, objective: DatasetKind): ChatRow[] {
+function rowsIn(value: unknown, where: string, objective: DatasetKind, columns: Columns): ChatRow[] {
   const fields = fieldsOf(value, where);
-  const conversations = conversationsIn(fields, where);
+  const conversations = objective === 'dpo' ? pairIn(fields, where, columns) : conversationsIn(fields, where);
   for (const conversation of conversations) requireExchange(conversation, where);
   refuseWeights(fields, where);
   const labels = labelsOf(fields, where, objective, conversations[1]);
@@ -73,6 +78,14 @@ function rowsIn(value: unknown, where: string, objective: DatasetKind): ChatRow[
     const content = digest(messages, label, everyReply, ...(isEqual(trained, usual) ? [] : [trained]));
     return { messages, label, trained, content };
   });
+  if (objective === 'dpo') {
+    const [chosen, rejected] = sides.map(({ messages }) => messages.at(-1)?.content) as [string, string];
+    const prompt = sides[0]?.messages.slice(0, -1) ?? [];
+    // Pairs on one prompt often share a reply too, so they stay on one side of the split.
+    const group_id = gameOf(fields, where) || digest(prompt);
+    const content = digest(prompt, chosen, rejected);
+    return [{ digest: content, group_id, prompt, completion: chosen, rejected, label: null, where }];
+  }
   // The two sides of a pair share a group, and so a side of the split.
   const group_id = gameOf(fields, where) || (sides[0]?.content as string);
   return sides.flatMap(({ messages, label, trained, content }) =>
@@ -152,5 +165,7 @@ function trainedReplies(conversation: Conversation, usual: number[], where: stri
   if (first === 0) throw refusal(where, blamed, 'a reply with no prompt before it cannot be trained on');
   if (objective === 'kto' && first !== last)
     throw refusal(where, blamed, "KTO's label is for the last reply alone; give an earlier reply a row of its own");
+  if (objective === 'dpo' && first !== last)
+    throw refusal(where, blamed, 'DPO compares the last replies alone; make an earlier reply part of the prompt');
   return trained;
 }

@@ -13,6 +13,9 @@ export const isBlank = (value: unknown): boolean =>
 export const refusal = (where: string, field: string, problem: string): InputError =>
   new InputError(`${where}: ${field}: ${problem}`);
 
+export const equalReplies = (where: string, chosen: string, rejected: string): InputError =>
+  refusal(where, rejected, `its reply is the same as that of ${chosen}, so the pair teaches nothing; remove the row`);
+
 export const shown = (value: unknown): string => JSON.stringify(value).slice(0, 60);
 
 const TRUTH = new Map(Object.entries({ true: true, 1: true, '1.0': true, false: false, 0: false, '0.0': false }));

@@ -1,6 +1,6 @@
 import { extname } from 'node:path';
 import { tableFromIPC } from 'apache-arrow';
-import { isPlainObject, mapValues, zipObject } from 'es-toolkit';
+import { attempt, isPlainObject, mapValues, once, zipObject } from 'es-toolkit';
 import { InputError, messageOf } from '../../lib/errors.js';
 import { readTable } from '../../lib/spreadsheet.js';
 import { JSON_STRING, linesIn, parseJson, readBytes, readTextFile } from '../../lib/text-file.js';
@@ -15,6 +15,12 @@ interface FileRow {
   where: string;
   read(): unknown;
 }
+
+/** The names of the fields that any row of a file has, even as null. Found when wanted, as it parses every row again. */
+export type Columns = () => Set<string>;
+
+export const columnsOf = (rows: FileRow[]): Columns =>
+  once(() => new Set(rows.flatMap(({ read }) => Object.keys(attempt(read)[1] ?? {}).map(fieldName))));
 
 const numbered = (path: string, rows: unknown[]): FileRow[] =>
   rows.map((row, index) => ({ where: `${path}, row ${index + 1}`, read: () => row }));
@@ -68,8 +74,17 @@ function document(path: string, text: string): FileRow[] {
   );
 }
 
-const TEXT_OR_MESSAGES = ['prompt', 'completion', ...CHOSEN, ...REJECTED];
+const SIDES = [...CHOSEN, ...REJECTED];
+const TEXT_OR_MESSAGES = ['prompt', 'completion', ...SIDES];
 const MESSAGES = /^\s*\[\s*\{\s*["'](role|content|from|value)["']\s*:/;
+const REPLY = /^\s*\{(?=\s*["'](role|content|from|value)["']\s*:).*["'](role|from)["']\s*:\s*["'](assistant|gpt)["']/s;
+const OPENAI_INPUT = /^\s*\{\s*["']messages["']\s*:/;
+
+/** Whether a cell holds messages as JSON. Only a pair's layouts have one message, or OpenAI's input, as a field. */
+function holdsMessages(cell: string, name: string, names: string[]): boolean {
+  if (name === 'input') return OPENAI_INPUT.test(cell) && names.some((each) => REJECTED.includes(each));
+  return (TEXT_OR_MESSAGES.includes(name) && MESSAGES.test(cell)) || (SIDES.includes(name) && REPLY.test(cell));
+}
 
 function csv(path: string): FileRow[] {
   const header = { nameOf: fieldName, matches: hasLayout, matters: isMeaningful };
@@ -79,7 +94,7 @@ function csv(path: string): FileRow[] {
     read: () =>
       mapValues(zipObject(names, cells), (cell, name) => {
         if (LABELS.includes(name)) return truthOf(cell) ?? cell;
-        return TEXT_OR_MESSAGES.includes(name) && MESSAGES.test(cell) ? parseJson(cell, `${where}: ${name}`) : cell;
+        return holdsMessages(cell, name, names) ? parseJson(cell, `${where}: ${name}`) : cell;
       }),
   }));
 }

@@ -35,6 +35,9 @@ export interface Conversation {
 /** One conversation, or the chosen one and the rejected one. */
 export type Conversations = [Conversation] | [Conversation, Conversation];
 
+/** The fields that may hold the prompt of a pair. */
+export const PAIR_PROMPTS = [...CONVERSATIONS, ...QUESTIONS, 'question', 'input'];
+
 export const hasLayout = (names: string[]): boolean =>
   names.some((name) => CONVERSATIONS.includes(name) || REJECTED.includes(name)) ||
   (names.some((name) => QUESTIONS.includes(name)) && names.some((name) => ANSWERS.includes(name)));
@@ -83,8 +86,8 @@ class Row {
     const chosen = firstOf(this.fields, CHOSEN);
     let pair: [Conversation, Conversation];
     if (chosen) {
-      const lists = CONVERSATIONS.filter((each) => this.#isList(each));
-      const name = firstOf(this.fields, [...lists, ...QUESTIONS, 'question', 'input']);
+      const names = PAIR_PROMPTS.filter((each) => this.#isList(each));
+      const name = firstOf(this.fields, names);
       const prompt = name && !this.#isWhole(chosen) ? this.#prompt(name) : [];
       pair = [this.#side(prompt, chosen), this.#side(prompt, rejected)];
     } else {
