@@ -15,23 +15,35 @@ import { describeToLlamaFactory, requireAlternation } from './llama-factory.js';
 export type FileType = 'jsonl' | 'parquet' | 'arrow' | 'csv';
 export type Trainer = 'trl' | 'llama-factory';
 
-const REPLY = "[{role: 'assistant', content: completion}]";
+const replyIn = (column: string): string => `{role: 'assistant', content: ${column}}`;
+const REPLY = `[${replyIn('completion')}]`;
 const textOf = (condition: string): string =>
   `array_to_string([message.content FOR message IN prompt IF ${condition}], chr(10) || chr(10))`;
 
+const ALPACA_PROMPT = { system: textOf("message.role = 'system'"), instruction: textOf("message.role = 'user'") };
+
+type Layouts = Record<Trainer, Record<'lists' | 'text', Record<string, string>>>;
+
 /** SQL for each column. A CSV cell cannot hold a list of messages, so there each trainer gets its layout for plain text. */
-const COLUMNS: Record<Trainer, Record<'lists' | 'text', Record<string, string>>> = {
+const COLUMNS: Layouts = {
   trl: {
     lists: { prompt: 'prompt', completion: REPLY },
     text: { prompt: textOf('true'), completion: 'completion' },
   },
   'llama-factory': {
     lists: { messages: `prompt || ${REPLY}` },
-    text: {
-      system: textOf("message.role = 'system'"),
-      instruction: textOf("message.role = 'user'"),
-      output: 'completion',
-    },
+    text: { ...ALPACA_PROMPT, output: 'completion' },
+  },
+};
+
+const PAIR_COLUMNS: Layouts = {
+  trl: {
+    lists: { prompt: 'prompt', chosen: REPLY, rejected: `[${replyIn('rejected')}]` },
+    text: { prompt: textOf('true'), chosen: 'completion', rejected: 'rejected' },
+  },
+  'llama-factory': {
+    lists: { messages: 'prompt', chosen: replyIn('completion'), rejected: replyIn('rejected') },
+    text: { ...ALPACA_PROMPT, chosen: 'completion', rejected: 'rejected' },
   },
 };
 
@@ -60,11 +72,13 @@ export async function exportDataset(
     trainer === 'llama-factory' &&
     objective === 'sft' &&
     (await workspace.query(`SELECT 1 FROM ${rows} AND 'assistant' IN [m.role FOR m IN prompt] LIMIT 1`)).length > 0;
-  const texts = weighted ? { messages: WEIGHTED.sql } : COLUMNS[trainer][format === 'csv' ? 'text' : 'lists'];
+  const layouts = objective === 'dpo' ? PAIR_COLUMNS : COLUMNS;
+  const texts = weighted ? { messages: WEIGHTED.sql } : layouts[trainer][format === 'csv' ? 'text' : 'lists'];
   const types: Record<string, DataType> = {
     label: new Bool(),
     game_id: new Utf8(),
     ...(weighted && { messages: WEIGHTED.type }),
+    ...(trainer === 'llama-factory' && { chosen: MESSAGES.valueType, rejected: MESSAGES.valueType }),
   };
   const columns = { ...texts, ...(objective === 'kto' && { label: 'label' }), game_id: 'group_id' };
   const arrowTypes = mapValues(columns, (_, name) => types[name] ?? MESSAGES);

@@ -2,6 +2,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import type { DatasetKind } from '../datasets/dataset.js';
 import { InputError } from '../lib/errors.js';
 import type { Workspace } from '../store/workspace.js';
 
@@ -38,8 +39,8 @@ export async function requireAlternation(workspace: Workspace, rows: string): Pr
  */
 async function cutoffLength(workspace: Workspace, rows: string): Promise<number> {
   const [bytes = 0] = await workspace.values<number>(
-    `SELECT max(list_sum([strlen(m.content) + ${AROUND_MESSAGE} FOR m IN prompt])) + max(strlen(completion)) AS bytes
-     FROM ${rows}`,
+    `SELECT max(list_sum([strlen(m.content) + ${AROUND_MESSAGE} FOR m IN prompt]))
+            + max(greatest(strlen(completion), strlen(rejected))) AS bytes FROM ${rows}`,
   );
   return 1024 * Math.ceil((bytes + AROUND_MESSAGE + DEFAULT_SYSTEM) / 1024);
 }
@@ -48,18 +49,23 @@ async function cutoffLength(workspace: Workspace, rows: string): Promise<number>
 export async function describeToLlamaFactory(
   workspace: Workspace,
   rows: string,
-  { objective, format, out, sides }: { objective: 'sft' | 'kto'; format: string; out: string; sides: string[] },
+  { objective, format, out, sides }: { objective: DatasetKind; format: string; out: string; sides: string[] },
 ): Promise<void> {
   const tag = objective === 'kto' && { kto_tag: 'label' };
+  const pair = objective === 'dpo' && { chosen: 'chosen', rejected: 'rejected' };
+  const replies = pair || { response: 'output', ...tag };
   const layout =
     format === 'csv'
       ? {
           formatting: 'alpaca',
-          columns: { system: 'system', prompt: 'instruction', query: null, response: 'output', ...tag },
+          columns: { system: 'system', prompt: 'instruction', query: null, ...replies },
         }
-      : { formatting: 'sharegpt', columns: { messages: 'messages', ...tag }, tags: ROLE_TAGS };
+      : { formatting: 'sharegpt', columns: { messages: 'messages', ...tag, ...pair }, tags: ROLE_TAGS };
   const nameOf = (side: string): string => `makto_${objective}_${side}`;
-  const entries = sides.map((side) => [nameOf(side), { file_name: `${side}.${format}`, ...layout }]);
+  const entries = sides.map((side) => [
+    nameOf(side),
+    { file_name: `${side}.${format}`, ...(pair && { ranking: true }), ...layout },
+  ]);
   await writeFile(join(out, 'dataset_info.json'), `${JSON.stringify(Object.fromEntries(entries), null, 2)}\n`);
 
   const config = {
@@ -70,7 +76,7 @@ export async function describeToLlamaFactory(
     dataset: nameOf('train'),
     ...(sides.includes('test') && { eval_dataset: nameOf('test'), eval_strategy: 'epoch' }),
     cutoff_len: await cutoffLength(workspace, rows),
-    // A prompt's own replies are context. Its KTO treats them so anyway, and refuses this key.
+    // A prompt's own replies are context. Its KTO and DPO treat them so anyway, and refuse this key.
     ...(objective === 'sft' && { mask_history: true }),
     per_device_train_batch_size: 1,
     per_device_eval_batch_size: 1,

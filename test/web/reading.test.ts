@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { battle } from '../../src/arena/battle.js';
+import { adoptDataset } from '../../src/datasets/adopt.js';
 import { buildKtoDataset } from '../../src/datasets/kto.js';
 import { buildSftDataset } from '../../src/datasets/sft.js';
 import { extract } from '../../src/labels/extract.js';
@@ -14,7 +15,7 @@ import { cliFor } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint } from '../support/endpoint.js';
 import { eventually } from '../support/eventually.js';
 import { casesIn, GAME, statsIn, verdict } from '../support/games.js';
-import { scratch, stageContext } from '../support/workspace.js';
+import { scratch, stageContext, writeFile } from '../support/workspace.js';
 
 const MARKUP = `</script><script>window.ran = 1</script><img src=x onerror="window.ran = 2"><!-- 100% '狼人'`;
 const WRITER = '<b>writer</b>';
@@ -320,6 +321,21 @@ describe('a dataset', () => {
       await press(name, false);
     }
     expect((await buildKtoDataset(plain)).dataset).toBe(before.dataset);
+  });
+
+  test('of pairs shows both replies, from near the place where they differ', async () => {
+    const alike = 'I have thought it over. '.repeat(20);
+    const pairs = [
+      { prompt: 'Q', chosen: MARKUP, rejected: 'Pass' },
+      { prompt: 'Q', chosen: `${alike}Vote 3`, rejected: `${alike}Vote 5` },
+    ];
+    const { dataset } = await adoptDataset(context, 'dpo', writeFile('pairs.json', pairs));
+    const page = await visit(`${url}/datasets/${dataset}`);
+    await textOf(page.locator('.heading')).toContain('2 training pairs');
+    await eventually(async () => (await page.locator('.rows .pair').allTextContents()).sort()).toEqual([
+      `chosen${MARKUP}rejectedPass`,
+      'chosen… I have thought it over. Vote 3rejected… I have thought it over. Vote 5',
+    ]);
   });
 });
 

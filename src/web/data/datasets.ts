@@ -1,4 +1,5 @@
 import { statSync } from 'node:fs';
+import { takeWhile } from 'es-toolkit';
 import { z } from 'zod';
 import { type Dataset, requireDataset } from '../../datasets/dataset.js';
 import { trainedModels } from '../../models/ancestry.js';
@@ -8,6 +9,7 @@ import type { Workspace } from '../../store/workspace.js';
 import { limitTo, type Page, pageOf, paging } from './paging.js';
 
 const SHOWN_LENGTH = 400;
+const LEAD_IN = 30;
 
 export interface DatasetPage extends Dataset {
   made_at: string;
@@ -40,12 +42,24 @@ const FILTERED_BY = {
   split: 'split',
 };
 
-export interface RowLine extends Omit<Row<'dataset_rows'>, 'dataset_id' | 'group_id' | 'prompt' | 'rejected'> {
+export interface RowLine extends Omit<Row<'dataset_rows'>, 'dataset_id' | 'group_id' | 'prompt'> {
   rule: string | null;
   /** Whether the verifier turned a good speech into a bad row. */
   verifier_rejected: boolean;
   /** What a user says of its turn now, whether or not this dataset was made after that. */
   overrule: Row<'overrules'>['label'] | null;
+}
+
+type Replies = Pick<RowLine, 'completion' | 'rejected'>;
+
+/** The page clips a reply, so a pair that begins alike is shown from just before the place where it differs. */
+function shownReplies({ completion, rejected }: Replies): Replies {
+  if (rejected === null) return { completion: completion.slice(0, SHOWN_LENGTH), rejected };
+  const [better, worse] = [[...completion], [...rejected]];
+  const shared = takeWhile(better, (letter, index) => letter === worse[index]).length;
+  const start = shared > 2 * LEAD_IN ? shared - LEAD_IN : 0;
+  const shown = (letters: string[]): string => (start ? '…' : '') + letters.slice(start, start + SHOWN_LENGTH).join('');
+  return { completion: shown(better), rejected: shown(worse) };
 }
 
 export async function searchRows(
@@ -60,7 +74,7 @@ export async function searchRows(
   const [[total = 0], rows] = await Promise.all([
     workspace.values<number>(`SELECT count(*) ${matching}`, parameters),
     workspace.query<Omit<RowLine, 'rule' | 'verifier_rejected' | 'overrule'>>(
-      `SELECT row_id, split, game_id, turn, kind, role, day, label, copies, completion ${matching}
+      `SELECT row_id, split, game_id, turn, kind, role, day, label, copies, completion, rejected ${matching}
        ORDER BY game_id, turn, row_id ${limitTo(search)}`,
       parameters,
     ),
@@ -77,7 +91,7 @@ export async function searchRows(
     const reason = reasons.find(({ game_id, turn }) => game_id === row.game_id && turn === row.turn);
     const { rule = null, overrule = null, good } = reason ?? {};
     const verifier_rejected = good === true && !row.label && !shuffle_labels;
-    return { ...row, completion: row.completion.slice(0, SHOWN_LENGTH), rule, overrule, verifier_rejected };
+    return { ...row, ...shownReplies(row), rule, overrule, verifier_rejected };
   });
   return pageOf(lines, total, search);
 }

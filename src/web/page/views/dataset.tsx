@@ -58,6 +58,18 @@ function Balance({ counts, objective }: DatasetPage): ReactNode {
   );
 }
 
+function Replies({ completion, rejected }: RowLine): ReactNode {
+  if (rejected === null) return <p className="completion">{completion}</p>;
+  return (
+    <div className="pair">
+      <LabelBadge label="good">chosen</LabelBadge>
+      <p className="completion">{completion}</p>
+      <LabelBadge label="bad">rejected</LabelBadge>
+      <p className="completion">{rejected}</p>
+    </div>
+  );
+}
+
 type RowProps = { row: RowLine; dataset: DatasetPage; onChange(): Promise<unknown> };
 
 function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
@@ -82,7 +94,7 @@ function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
           )}
           <span className="quiet">{facts.filter(Boolean).join(' · ')}</span>
         </p>
-        <p className="completion">{row.completion}</p>
+        <Replies {...row} />
       </div>
       {label !== null && game_id && turn && (
         <OverruleButtons turn={{ game_id, turn }} label={row.overrule} onChange={onChange} />
@@ -96,7 +108,7 @@ function Dataset({ dataset, rows }: { dataset: DatasetPage; rows: Answer<Page<Ro
   const { rules, verifier } = dataset.inputs;
   const leftOut = Object.entries(left_out).map(([reason, turns]) => `${count(turns)} ${reason}`);
   const facts = [
-    `${counted(train_rows, 'training row')} and ${count(held_out_rows)} held out`,
+    `${counted(train_rows, objective === 'dpo' ? 'training pair' : 'training row')} and ${count(held_out_rows)} held out`,
     rules && `${rules} rules, verified by ${verifier}`,
     overrules.length > 0 && `honours ${counted(overrules.length, 'overrule')}`,
     leftOut.length > 0 && `left out: ${leftOut.join(', ')}`,
