@@ -8,6 +8,7 @@ const LAYERS = [
   'activities',
   'src/runs',
   'src/config',
+  'src/environments',
   'src/plugins',
   'src/skins',
   'src/exchange',

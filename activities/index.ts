@@ -4,7 +4,8 @@ import { battle } from '../src/arena/battle.js';
 import { importerOf, requireHook } from '../src/config/plugins.js';
 import type { Config, LoadedConfig } from '../src/config/schema.js';
 import { adoptDataset } from '../src/datasets/adopt.js';
-import { buildKtoDataset } from '../src/datasets/kto.js';
+import { BUILDERS } from '../src/datasets/from-play.js';
+import type { EarlierStages } from '../src/datasets/labelled-turns.js';
 import { recordsSeenInSft } from '../src/datasets/records-seen-in-sft.js';
 import { buildSftDataset } from '../src/datasets/sft.js';
 import { evaluate } from '../src/evaluation/evaluate.js';
@@ -74,7 +75,8 @@ export function createActivities(workspace: Workspace) {
     extract: stage('label', extract),
     verify: stage('verify', verify),
     buildSftDataset: stage('sft rows', buildSftDataset),
-    buildKtoDataset: stage('kto rows', buildKtoDataset),
+    buildRowsFromPlay: (run: Run, games: GameFilter, earlier: EarlierStages) =>
+      stage(`${run.config.objective} rows`, BUILDERS[run.config.objective])(run, games, earlier),
     train: (run: Run, job: TrainingJob) =>
       runStage(workspace, run, job.objective, async (context) => {
         if (!isAbsolute(job.dataset)) return train(context, job);

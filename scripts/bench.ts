@@ -15,6 +15,9 @@ const BENCHMARKS = [
   'stops',
   'machines',
   'install',
+  'textarena',
+  'forks',
+  'credit',
 ];
 
 const [name = '', ...args] = process.argv.slice(2);

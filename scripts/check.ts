@@ -41,7 +41,7 @@ async function passes(command: string, args: string[], folder = '.', { heldBack 
 /** The build that comes before has checked the types of all TypeScript but the page's. */
 async function lint(): Promise<boolean[]> {
   const python = await pythonInstalled;
-  const sources = ['--config', 'native/pyproject.toml', 'native', 'bench', 'test'];
+  const sources = ['--config', 'native/pyproject.toml', 'native', 'bench', 'templates', 'test'];
   return [
     await passes('biome', ['ci', '--error-on-warnings']),
     await passes('depcruise', ['src', 'workflows', 'activities']),

@@ -17,7 +17,7 @@ export async function generations(run: Run): Promise<League> {
     battle,
     kto_dataset: { dataset },
   } = await playAndJudge(round);
-  const { model } = await activities.train(round, { objective: 'kto', dataset, base: champion });
+  const { model } = await activities.train(round, { objective: run.config.objective, dataset, base: champion });
   await activities.challenge(round, {
     generation,
     candidate: model,

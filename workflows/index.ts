@@ -1,5 +1,5 @@
 import { activities } from './activities.js';
-import { gatherKtoRows } from './practice.js';
+import { gatherRows } from './practice.js';
 import { defineRun } from './run.js';
 
 export { generations } from './generations.js';
@@ -23,7 +23,7 @@ export const dataset = defineRun('dataset', async (run) => {
   const { objective, ...filter } = run.args;
   const batch = await activities.pinGames(run, filter);
   if (objective === 'sft') return activities.buildSftDataset(run, { batches: [batch] });
-  return (await gatherKtoRows(run, batch)).kto_dataset;
+  return (await gatherRows(run, batch)).kto_dataset;
 });
 
 export const train = defineRun('train', (run) => activities.train(run, run.args));

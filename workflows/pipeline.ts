@@ -53,7 +53,8 @@ async function learnOnline(run: Run, start: string) {
     candidate: model,
     baseline: start,
     side,
-    opponent: grpo?.opponent ?? start,
+    // A model that learnt every side meets its parent head to head.
+    opponent: grpo?.opponent ?? (side && start),
   }));
   return { models: { grpo_model: learners[0]?.model }, gains, online };
 }

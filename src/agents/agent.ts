@@ -1,11 +1,26 @@
-import type { Decision, JsonSchema, Message } from '../games/game.js';
+import { sumBy } from 'es-toolkit';
+import type { BaseEvent, Decision, JsonSchema, Message } from '../games/game.js';
+import { randomMoveFor } from '../games/game.js';
 import { isUnfinishedThought } from '../games/json-answer.js';
 import { Random } from '../games/random.js';
+import type { WorkTools } from '../stage/durable-work.js';
 import type { Row } from '../store/tables.js';
 
 export interface Prompt {
   messages: Message[];
   schema: JsonSchema | undefined;
+}
+
+/** What an agent in code is given besides its prompt. */
+export interface Situation {
+  /** Null where a question is asked outside a game. */
+  view: { role: string; side: string; events: BaseEvent[] } | null;
+  /** The JSON that it remembered at the end of its seat's last turn. */
+  memory: string | null;
+  /** Why its last answer to this turn could not be used. */
+  problem: string | null;
+  /** For this attempt alone. */
+  journal: WorkTools['journal'];
 }
 
 export interface Request extends Prompt {
@@ -49,6 +64,15 @@ export interface Answer {
   system_joined?: boolean;
   usage?: Usage;
   sample?: Sample;
+  /** From an agent in code. */
+  deliberation?: Deliberation;
+}
+
+interface Deliberation {
+  calls: { messages: Message[]; response: string; sample?: Sample }[];
+  /** Which of them gave the answer, if one did. */
+  decisive: number | undefined;
+  memory: string;
 }
 
 /** A request that would be refused again, though others are answered. */
@@ -68,12 +92,26 @@ export function defectOf({ problem, cut_short, text }: Answer): string | undefin
   return isUnfinishedThought(text) ? 'the answer ends inside its reasoning' : undefined;
 }
 
+export function totalOf(usages: Usage[]): { [Key in keyof Usage]: Usage[Key] | null } {
+  const total = (key: Exclude<keyof Usage, 'model'>): number | null =>
+    usages.some((usage) => usage[key] !== null) ? sumBy(usages, (usage) => usage[key] ?? 0) : null;
+  return {
+    model: usages.at(-1)?.model ?? null,
+    prompt_tokens: total('prompt_tokens'),
+    completion_tokens: total('completion_tokens'),
+    latency_ms: total('latency_ms'),
+    dollars: total('dollars'),
+  };
+}
+
 /** Whoever answers a seat's turns. */
 export interface Agent {
   readonly name: string;
   /** Whether an answer costs enough to be journalled. Free answers are simply computed again. */
   readonly costly?: boolean;
-  answer(decision: Decision, request: Request): Promise<Reply>;
+  /** Turns the game's prompt into the one that this agent is sent. */
+  edit?(messages: Message[]): Message[];
+  answer(decision: Decision, request: Request, situation?: () => Situation): Promise<Reply>;
   /** Called whenever the game has moved on, for an agent that follows it between its turns. */
   watch?(): void;
 }
@@ -84,7 +122,7 @@ export const scriptedAgent = (name: string, script?: string): Agent => ({
   costly: false,
   answer: async (decision, { seed }) => {
     const random = new Random(seed);
-    const move = script ? decision.scriptedMove(script, random) : decision.randomMove(random);
+    const move = script ? decision.scriptedMove(script, random) : await randomMoveFor(decision, random);
     return { status: 'answered', text: decision.write(move) };
   },
 });

@@ -22,7 +22,7 @@ export interface EndpointContext {
   /** Aborts calls in flight. */
   signal: AbortSignal;
   /** Some turns of the game, for finding out whether the server refuses all of them. */
-  sampleTurns?(): Prompt[];
+  sampleTurns?(): Promise<Prompt[]>;
 }
 
 /** For calls outside any run: no budget, and warnings on the console. */
@@ -180,7 +180,10 @@ export class Endpoint {
   /** Sends another request now, because the account may have run out of credit since the last answer. */
   #answersOthers(refused: Request): Promise<boolean> {
     const ask = async (): Promise<boolean> => {
-      const others = [...(this.context.sampleTurns?.() ?? []), ...(this.#lastAnswered ? [this.#lastAnswered] : [])];
+      const others = [
+        ...((await this.context.sampleTurns?.()) ?? []),
+        ...(this.#lastAnswered ? [this.#lastAnswered] : []),
+      ];
       const other = others.findLast(({ messages }) => digest(messages) !== digest(refused.messages));
       if (!other) return false;
       const { call } = await this.#untilServed({ ...other, seed: 0, halt: refused.halt }, true);

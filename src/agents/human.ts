@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { omit } from 'es-toolkit';
-import { type Briefing, isSeenBy, type Match, type Seat } from '../games/game.js';
+import { type Briefing, hasWon, isSeenBy, type Match, type Seat } from '../games/game.js';
 import type { Agent } from './agent.js';
 import type { SeatMailbox, SeatView } from './seat-mailbox.js';
 
@@ -23,7 +23,7 @@ export const humanAgent = (
     const { outcome, seats } = match;
     const ending = outcome && {
       winner: outcome.winner,
-      won: seats[seat - 1]?.side === outcome.winner,
+      won: hasWon((seats[seat - 1] as Seat).side, outcome.winner),
       seats: seats.map(({ seat, role }) => ({ seat, role })),
     };
     const events = match.events.filter((event) => isSeenBy(event, seat)).map((event) => omit(event, ['audience']));

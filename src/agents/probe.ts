@@ -29,7 +29,7 @@ export async function tryEndpoint(
   context: EndpointContext,
   trials: Trial[],
 ): Promise<string | undefined> {
-  const endpoint = new Endpoint(name, spec, { ...context, sampleTurns: () => trials });
+  const endpoint = new Endpoint(name, spec, { ...context, sampleTurns: async () => trials });
   let trouble = '';
   for (const trial of trials) {
     const reply = await endpoint.complete({ ...trial, seed: 0, halt: context.signal });

@@ -6,6 +6,8 @@ import { type Model, resolveModel } from '../models/resolve.js';
 import type { Learning, ServingSettings } from '../models/settings.js';
 import { ownModels } from '../settings/own-models.js';
 import { requestFile } from '../stage/run-files.js';
+import type { OwnParts } from './own-parts.js';
+import { ownPartsOf } from './own-parts.js';
 import type { AgentConfig, AgentContext } from './settings.js';
 import { type AgentSpec, builtInAgents, isRemote, normalAddress, OPERATIONAL } from './spec.js';
 
@@ -18,6 +20,7 @@ export interface ResolvedAgent {
   fingerprint: string;
   /** Distinguishes agents of the same name. Missing where the name alone identifies the agent. */
   id?: string;
+  own?: OwnParts;
   /** For a model in training: the policy version that plays, and whether its tokens are recorded. */
   version?: { number: number; served_as: string | undefined; recorded: boolean; learning: Learning };
 }
@@ -48,7 +51,8 @@ export async function resolveAgent(context: AgentContext, reference: string): Pr
   const model = spec.type === 'checkpoint' ? await resolveModel(context, spec.model) : undefined;
   const declared = Object.hasOwn(config.agents, meant);
   const name = declaredAgent(config, meant) ? meant : (model as Model).name;
-  const behaviour = omit(spec as Record<string, unknown>, OPERATIONAL);
+  const own = ownPartsOf(spec);
+  const behaviour = { ...omit(spec as Record<string, unknown>, OPERATIONAL), ...own.identity };
   const vllm_args = spec.type === 'checkpoint' ? argumentsThatShapeAnswers(servingOf(config, spec).vllm_args) : [];
   const fingerprint = digest(name, addressInEnvironment(spec), {
     ...behaviour,
@@ -57,7 +61,8 @@ export async function resolveAgent(context: AgentContext, reference: string): Pr
   });
   // Other models have a digest of their weights in their names.
   const fromHub = model && model.name === meant && !context.workspace.manifest('models', meant);
-  return { name, spec, model, fingerprint, id: declared ? fingerprint : fromHub ? model.checksum : undefined };
+  const id = declared || own.sources.length > 0 ? fingerprint : fromHub ? model.checksum : undefined;
+  return { name, spec, model, own, fingerprint, id };
 }
 
 /** For evaluations. A person, or a server with no `revision`, may have changed, so their earlier runs' games are not reused. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { servingSettings } from '../models/settings.js';
+import { pythonSettings } from '../runtime/hosted-python.js';
 import { name, type Sections, section } from '../settings/fields.js';
 import type { GameConfig } from '../settings/game.js';
 import type { StageContext } from '../stage/context.js';
@@ -9,6 +10,7 @@ export const agentSections = {
   agents: section(z.record(name, agentSpec)),
   sampling: section(samplingSettings),
   serving: section(servingSettings),
+  python: section(pythonSettings),
   use: section(
     z
       .strictObject({

@@ -1,7 +1,15 @@
 import { z } from 'zod';
 import type { Game } from '../games/game.js';
 import { serverSettings } from '../models/settings.js';
+import { ownText } from '../settings/own-text.js';
 import type { Cost } from '../stage/budget.js';
+import { wordingSettings } from './wording.js';
+
+const codeFields = {
+  /** A module in TypeScript, JavaScript or Python, which answers each turn. */
+  code: z.string().min(1).optional(),
+  options: z.record(z.string(), z.json()).optional(),
+};
 
 export const samplingSettings = z.strictObject({
   temperature: z.number().min(0).max(2).default(1),
@@ -11,6 +19,9 @@ export const samplingSettings = z.strictObject({
   timeout_s: z.number().gt(0).max(86_400).default(300),
   retry_for_s: z.number().min(0).default(300),
   extra_body: z.record(z.string(), z.json()).default({}),
+  system_prompt: ownText.optional(),
+  wording: wordingSettings.optional(),
+  ...codeFields,
 });
 
 const variableName = z
@@ -78,11 +89,17 @@ export const agentSpec = z.discriminatedUnion(
       model: z.string().min(1),
       serving: serverSettings.optional(),
     }),
+    z.strictObject({
+      type: z.literal('code'),
+      ...codeFields,
+      code: codeFields.code.unwrap(),
+      timeout_s: samplingSettings.shape.timeout_s,
+    }),
     z.strictObject({ type: z.literal('scripted'), script: z.string().min(1).default('sensible') }),
     z.strictObject({ type: z.literal('random') }),
     z.strictObject({ type: z.literal('human'), via: z.enum(['terminal', 'browser']).default('terminal') }),
   ],
-  'expected one of openai, azure, compatible, checkpoint, scripted, random, human',
+  'expected one of openai, azure, compatible, checkpoint, code, scripted, random, human',
 );
 export type AgentSpec = z.infer<typeof agentSpec>;
 export type RemoteSpec = Extract<AgentSpec, { type: 'openai' | 'azure' | 'compatible' }>;

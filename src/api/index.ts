@@ -1,6 +1,7 @@
 // The package's whole API, which docs/api.md describes.
 export { z } from 'zod';
 export { type Agent, scriptedAgent } from '../agents/agent.js';
+export type { CodeAgent, Turn } from '../agents/code/turn.js';
 export { checkGame } from '../games/conformance.js';
 export type {
   BaseEvent,
@@ -18,6 +19,7 @@ export type {
 export { jsonAnswer, jsonObjectIn } from '../games/json-answer.js';
 export { quote } from '../games/quote.js';
 export { Random } from '../games/random.js';
+export type { OwnRules } from '../labels/own-rules.js';
 export { type TurnRule, turnRules } from '../labels/rule-set.js';
 export type { GamePlugin } from '../plugins/plugin.js';
 export { puzzles } from '../plugins/puzzles/game.js';

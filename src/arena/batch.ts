@@ -2,21 +2,22 @@ import { uniqBy } from 'es-toolkit';
 import { humanAgent } from '../agents/human.js';
 import type { ResolvedAgent } from '../agents/resolve.js';
 import { SeatMailbox } from '../agents/seat-mailbox.js';
+import { startMatch } from '../games/game.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
-import { InputError } from '../lib/errors.js';
+import { GameFailed, InputError } from '../lib/errors.js';
 import { claimItems } from '../stage/claims.js';
 import { withLock } from '../stage/context.js';
 import { doDurably, type WorkTools } from '../stage/durable-work.js';
 import { type FailedGame, storeFailedGames } from '../store/failed-games.js';
 import { type GameRecord, storeBatch, storedAmong, storeGames } from '../store/games.js';
+import { storeSources } from '../store/sources.js';
 import { AgentConnections, type ConnectedAgents } from './connections.js';
 import { warnOfOtherWording } from './other-wording.js';
 import { playOut } from './play.js';
 import { recordOf, type SeatedAgent } from './record.js';
 import type { Purpose, ScheduledGame } from './schedule.js';
 import type { ArenaContext } from './settings.js';
-import { GameFailed } from './turn.js';
 
 interface BatchOptions {
   source: Purpose;
@@ -45,6 +46,7 @@ export async function playBatch(
   const { workspace } = context;
   const played = await playAvailable(context, schedule, options);
   const batch = played.gameIds.length > 0 ? await storeBatch(workspace, played.gameIds) : null;
+  if (batch) await storeSources(workspace, batch, context.config.plugin.sources ?? []);
   await storeFailedGames(workspace, played.failures, batch);
   return { ...requireSome(played), batch: batch as string };
 }
@@ -59,7 +61,7 @@ function requireSome(played: PlayedBatch): PlayedBatch {
 }
 
 /** Runs whose games overlap take turns, so that no game is paid for twice. */
-const playAvailable: typeof playMissing = (context, schedule, options) => {
+export const playAvailable: typeof playMissing = (context, schedule, options) => {
   const name = digest(schedule.map(({ id }) => id));
   const isCostly = ({ spec }: ResolvedAgent): boolean => !['scripted', 'random'].includes(spec.type);
   const costly = schedule.filter(({ lineup }) => lineup.some(isCostly)).map(({ id }) => id);
@@ -149,7 +151,7 @@ async function playScheduled(
   tools: WorkTools,
 ): Promise<GameRecord> {
   const game = config.plugin.game;
-  const match = game.start(options, seed);
+  const match = await startMatch(game, options, seed);
   const agents = lineup.map((player, index) =>
     player.spec.type === 'human'
       ? humanAgent(player.name, match, SeatMailbox.open(workspace, runId, id, index + 1), {

@@ -1,14 +1,18 @@
 import { memoize } from 'es-toolkit';
 import { type Agent, scriptedAgent } from '../agents/agent.js';
+import { codeAgent } from '../agents/code/agent.js';
+import { Programs } from '../agents/code/programs.js';
 import { Endpoint, modelAgent } from '../agents/endpoint.js';
 import { trialOf } from '../agents/probe.js';
 import { type ResolvedAgent, servingOf } from '../agents/resolve.js';
 import { isRemote } from '../agents/spec.js';
+import { promptEditor } from '../agents/wording.js';
 import { InputError } from '../lib/errors.js';
 import { loadsItsOwnWay, reasonsFirst, templateArgumentsIn } from '../models/check.js';
 import type { Model } from '../models/resolve.js';
 import { type ModelServers, serveModels } from '../models/serve.js';
-import { sampleDecisions } from './schedule.js';
+import { storeSources } from '../store/sources.js';
+import { sampleDecisions } from './random-play.js';
 import type { ArenaContext } from './settings.js';
 
 export interface ConnectedAgents {
@@ -27,13 +31,16 @@ const templateKey = ({ checksum }: Model, sampling: { extra_body: Record<string,
 export class AgentConnections implements AsyncDisposable {
   #servers: Promise<ModelServers> | undefined;
   #reasoners: Promise<Set<string>> | undefined;
+  readonly #programs: Programs;
 
   constructor(
     private readonly context: ArenaContext,
     private readonly players: ResolvedAgent[],
     /** The GPUs of trainers that work meanwhile. They are held with the servers' own. */
     private readonly trainerGpus: number[] = [],
-  ) {}
+  ) {
+    this.#programs = new Programs(context.config.python);
+  }
 
   servers(): Promise<ModelServers> {
     this.#servers ??= serveModels(
@@ -49,11 +56,15 @@ export class AgentConnections implements AsyncDisposable {
   }
 
   async ready(): Promise<ConnectedAgents> {
+    for (const { own, id } of this.players) {
+      if (own?.code) await this.#programs.load(own.code);
+      if (own && id) await storeSources(this.context.workspace, id, own.sources);
+    }
     const servers = await this.servers();
     this.#reasoners ??= this.#findReasoners();
     const reasoners = await this.#reasoners;
     const context = { ...this.context, signal: AbortSignal.any([this.context.signal, servers.crashed]) };
-    const calling = { ...context, sampleTurns: () => sampleDecisions(context.config).map(trialOf) };
+    const calling = { ...context, sampleTurns: async () => (await sampleDecisions(context.config)).map(trialOf) };
     const connect = ({ name, spec, model, version }: ResolvedAgent): Endpoint[] => {
       if (isRemote(spec)) return [new Endpoint(name, spec, calling)];
       if (spec.type !== 'checkpoint' || !model) return [];
@@ -68,15 +79,21 @@ export class AgentConnections implements AsyncDisposable {
       });
     };
     const replicasOf = memoize(connect, { getCacheKey: ({ fingerprint }) => fingerprint });
+    const editorOf = memoize(({ spec }: ResolvedAgent) => promptEditor('model' in spec ? spec : {}));
     // So that a missing key stops the work before any call is paid for.
     for (const player of this.players) replicasOf(player);
     return {
       context,
       replicasOf,
       agentFor: (player, gameNumber) => {
-        const { name, spec } = player;
+        const { name, spec, own } = player;
         const endpoint = replicasOf(player)[gameNumber % replicasOf(player).length];
-        if (endpoint) return modelAgent(name, endpoint);
+        const edit = editorOf(player);
+        if (own?.code && 'timeout_s' in spec) {
+          const program = { play: this.#programs.of(own.code), options: spec.options ?? {}, timeout_s: spec.timeout_s };
+          return { ...codeAgent(name, program, endpoint), edit };
+        }
+        if (endpoint) return { ...modelAgent(name, endpoint), edit };
         if (spec.type === 'human') throw new InputError(`"${name}" is a person, who can play only whole games`);
         return scriptedAgent(name, spec.type === 'scripted' ? spec.script : undefined);
       },
@@ -99,6 +116,7 @@ export class AgentConnections implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
+    this.#programs[Symbol.dispose]();
     await (await this.#servers?.catch(() => undefined))?.[Symbol.asyncDispose]();
   }
 }

@@ -1,5 +1,6 @@
 import type { Sample } from '../agents/agent.js';
 import type { BaseMove, Decision, Game, Match, Outcome } from '../games/game.js';
+import { hasWon } from '../games/game.js';
 import type { GameRecord } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 
@@ -48,7 +49,7 @@ export function recordOf<Options>(
       game_id,
       ...seat,
       ...(agents[index] as SeatedAgent),
-      won: seat.side === winner,
+      won: hasWon(seat.side, winner),
       reward: rewards[index] as number,
     })),
     turns: turns.map(({ decision: { seat, phase, day, kind }, move, eventsBefore, details }, index) => ({

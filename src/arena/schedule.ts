@@ -1,5 +1,4 @@
 import type { ResolvedAgent } from '../agents/resolve.js';
-import type { Decision } from '../games/game.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
 import { type GameConfig, settingsOf } from '../settings/game.js';
@@ -52,17 +51,4 @@ export function scheduleGame(
   const fingerprints = lineup.map(({ fingerprint }) => fingerprint);
   const id = digest(plugin.game.name, plugin.revision, options, seed, fingerprints, ...(rollout > 0 ? [rollout] : []));
   return { ...setup, id, lineup };
-}
-
-const SAMPLE_STEPS = 12;
-
-/** A game's first question and, if it has one, a later one of another kind. They show how it words all of them. */
-export function sampleDecisions(config: GameConfig): Decision[] {
-  const { options, seed } = setupFor(config, 'evaluation', 0);
-  const start = () => config.plugin.game.start(options, seed);
-  // From a match of its own, since a decision is not valid once its match has moved on.
-  const [[first], match, random] = [start().pending, start(), new Random(seed)];
-  for (let step = 0; step < SAMPLE_STEPS && match.pending[0]?.kind === first?.kind && !match.outcome; step++)
-    match.apply(match.pending.map((decision) => decision.randomMove(random)));
-  return [first, match.pending[0]].filter((decision) => decision !== undefined);
 }

@@ -107,7 +107,9 @@ function drawFromPool({ pool, required }: z.infer<typeof FORMS.pool>, seats: rea
     const free = names.filter((agent) => !sides.has(agent));
     // The last free agent is kept for a side that has nobody yet.
     const needed = free.length === 1 && own.length > 0 && own.length === sides.size;
-    const agent = draw(needed ? own : [...own, ...free]);
+    const allowed = needed ? own : [...own, ...free];
+    // With more sides than agents, some must hold several.
+    const agent = draw(allowed.length > 0 ? allowed : names);
     sides.set(agent, seat.side);
     return agent;
   });

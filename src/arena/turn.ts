@@ -1,28 +1,38 @@
 import { sumBy } from 'es-toolkit';
-import type { Agent, Answer, Overflow, Reply, Sample, Usage } from '../agents/agent.js';
-import { defectOf } from '../agents/agent.js';
+import type { Agent, Answer, Overflow, Reply, Sample, Situation, Usage } from '../agents/agent.js';
+import { defectOf, totalOf } from '../agents/agent.js';
 import { withoutSystemRole } from '../agents/request-bodies.js';
-import type { BaseMove, Decision } from '../games/game.js';
+import type { BaseMove, Decision, Match, Message, Seat } from '../games/game.js';
+import { isSeenBy, randomMoveFor } from '../games/game.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
+import { GameFailed } from '../lib/errors.js';
 import type { WorkTools } from '../stage/durable-work.js';
+import { withJournalPrefix } from '../stage/durable-work.js';
 import type { PlayedTurn, TurnDetails } from './record.js';
 import { TokenLimit } from './token-limit.js';
 
 const ATTEMPTS = 3;
 
-/** This game cannot go on, though others can. */
-export class GameFailed extends Error {}
+/** What earlier turns leave to this one. */
+interface TurnState {
+  match?: Match;
+  /** What the seat's agent remembers, if it is in code. */
+  memory?: string | null;
+  tokenLimit?: TokenLimit;
+}
 
 /** Gets one legal move from an agent: its own, or a marked random one if it gives nothing usable. */
 export async function takeTurn(
   decision: Decision,
   agent: Agent,
   gameSeed: number,
-  { journal, halt }: WorkTools,
-  tokenLimit = new TokenLimit(undefined),
+  tools: WorkTools,
+  { match, memory = null, tokenLimit = new TokenLimit(undefined) }: TurnState = {},
 ): Promise<Pick<PlayedTurn, 'move' | 'details' | 'samples'>> {
+  const { journal, halt } = tools;
   const name = `${decision.phase}/${decision.seat}`;
+  const calls: NonNullable<TurnDetails['calls']> = [];
   const rejected: TurnDetails['rejected'] = [];
   const usages: Usage[] = [];
   const samples: Sample[] = [];
@@ -31,14 +41,14 @@ export async function takeTurn(
   let room = Infinity;
 
   for (;;) {
-    const messages = decision.messages(shed);
+    const messages = agent.edit?.(decision.messages(shed)) ?? decision.messages(shed);
     const attempt = `${name}/${rejected.length}/${shed}${room < Infinity ? `/${room}` : ''}`;
     const key = agent.costly ? `${attempt}#${digest(messages)}` : attempt;
     const seed = new Random(gameSeed, name, rejected.length).below(2 ** 31);
     const ending = (fallback_reason: TurnDetails['fallback_reason'], attempts: number, answer?: Answer) => ({
       samples,
       details: {
-        messages: answer?.system_joined ? withoutSystemRole(messages) : messages,
+        messages: promptBehind(answer, messages),
         prompt_source: 'sent' as const,
         shed,
         response: answer?.text ?? null,
@@ -46,8 +56,9 @@ export async function takeTurn(
         fallback_reason,
         attempts,
         rejected,
-        calls: null,
-        memory: null,
+        calls: calls.length > 0 ? calls : null,
+        // What it noted of an answer that was not played is forgotten.
+        memory: (fallback_reason ? undefined : answer?.deliberation?.memory) ?? memory,
         ...totalOf(usages),
       },
     });
@@ -55,7 +66,13 @@ export async function takeTurn(
     if (giveUp && tokenLimit.usedUp) return { move: giveUp, ...ending('truncated', rejected.length) };
 
     const request = { messages, schema: decision.schema(), seed, halt, max_tokens: Math.min(tokenLimit.tokens, room) };
-    const ask = (): Promise<Reply> => agent.answer(decision, request);
+    const situation = (): Situation => ({
+      view: match ? viewOf(match, decision.seat) : null,
+      memory,
+      problem: rejected.at(-1)?.problem ?? null,
+      journal: withJournalPrefix(tools, attempt).journal,
+    });
+    const ask = (): Promise<Reply> => agent.answer(decision, request, situation);
     const reply = await (agent.costly ? journal.once(key, ask) : ask());
 
     if (reply.status === 'overflow') {
@@ -79,36 +96,38 @@ export async function takeTurn(
     }
     if (reply.usage) {
       usages.push(reply.usage);
-      tokenLimit.spend(decision.seat, messages, reply.usage);
+      // The prompts of an agent in code say nothing of how the conversation has grown.
+      const ofCode = 'deliberation' in reply && { prompt_tokens: null };
+      tokenLimit.spend(decision.seat, messages, { ...reply.usage, ...ofCode });
     }
-    const fallback = (): BaseMove => decision.randomMove(new Random(gameSeed, name, 'fallback'));
+    const fallback = async (): Promise<BaseMove> => randomMoveFor(decision, new Random(gameSeed, name, 'fallback'));
     if (reply.status !== 'answered') {
       // The same prompt would be refused again, so it gets no further attempt.
       rejected.push({ response: '', problem: reply.cause ?? reply.status });
-      return { move: fallback(), ...ending(reply.status, rejected.length) };
+      return { move: await fallback(), ...ending(reply.status, rejected.length) };
     }
 
-    if (reply.sample) samples.push(reply.sample);
+    for (const { sample } of reply.deliberation?.calls ?? [reply]) if (sample) samples.push(sample);
+    for (const { messages, response } of reply.deliberation?.calls ?? []) calls.push({ messages, response });
     const defect = defectOf(reply);
     const parsed = defect ? { problem: defect } : decision.parse(reply.text);
     if ('move' in parsed) return { move: parsed.move, ...ending(null, rejected.length + 1, reply) };
     rejected.push({ response: reply.text, problem: parsed.problem });
     if (rejected.length < ATTEMPTS) continue;
     if (giveUp && reply.cut_short) return { move: giveUp, ...ending('truncated', ATTEMPTS, reply) };
-    return { move: fallback(), ...ending('unusable', ATTEMPTS, reply) };
+    return { move: await fallback(), ...ending('unusable', ATTEMPTS, reply) };
   }
 }
 
-function totalOf(usages: Usage[]): Pick<TurnDetails, keyof Usage> {
-  const total = (key: Exclude<keyof Usage, 'model'>): number | null =>
-    usages.some((usage) => usage[key] !== null) ? sumBy(usages, (usage) => usage[key] ?? 0) : null;
-  return {
-    model: usages.at(-1)?.model ?? null,
-    prompt_tokens: total('prompt_tokens'),
-    completion_tokens: total('completion_tokens'),
-    latency_ms: total('latency_ms'),
-    dollars: total('dollars'),
-  };
+/** The prompt that an answer was given to, which is what training must see. */
+function promptBehind(answer: Answer | undefined, asked: Message[]): Message[] {
+  const { calls = [], decisive = -1 } = answer?.deliberation ?? {};
+  return calls[decisive]?.messages ?? (answer?.system_joined ? withoutSystemRole(asked) : asked);
+}
+
+function viewOf({ seats, events }: Match, seat: number): Situation['view'] {
+  const { role, side } = seats[seat - 1] as Seat;
+  return { role, side, events: events.filter((event) => isSeenBy(event, seat)) };
 }
 
 /** How many passages to leave out so that the prompt should fit, estimating tokens from characters. */

@@ -11,6 +11,7 @@ import { messageOf } from '../lib/errors.js';
 import { readJson } from '../lib/json.js';
 import { packagePath } from '../lib/package.js';
 import { gpusAskedFor } from '../runs/gpu-plan.js';
+import { tryGame } from '../runs/trial-game.js';
 import { trialsFor } from '../runs/trials.js';
 import { visibleGpus } from '../runtime/gpus.js';
 import { installedPython, systemPython } from '../runtime/python.js';
@@ -81,7 +82,7 @@ async function checkWorkspace(root: string): Promise<string> {
 }
 
 async function checkAgent(config: LoadedConfig, name: string, spec: RemoteSpec): Promise<string> {
-  const [settings, trials] = trialsFor(config, spec, config.verification.judge === name ? 'judge' : 'player');
+  const [settings, trials] = await trialsFor(config, spec, config.verification.judge === name ? 'judge' : 'player');
   const withoutRetries = { ...settings, retry_for_s: 0, timeout_s: Math.min(spec.timeout_s, ANSWER_WITHIN_S) };
   const problem = await tryEndpoint(name, withoutRetries, { ...OUTSIDE_A_RUN, report: { warn: say } }, trials);
   return `${spec.model} answers${problem ? `, though not usably this time: ${problem}` : ''}.`;
@@ -97,6 +98,11 @@ export async function runDoctor(options: Options): Promise<void> {
     Temporal: () => checkTemporal(folder),
     Workspace: () => checkWorkspace(options.workspace),
   };
+  if (config.plugin.install)
+    checks.Game = async () =>
+      [`${config.game.name} is played to its end, and replays.`, ...(await tryGame(config, { note: say }))].join(
+        ' Another game failed: ',
+      );
   for (const [name, spec] of Object.entries(config.agents))
     if (isRemote(spec)) checks[`Agent ${name}`] = () => checkAgent(config, name, spec);
   const findings = await Promise.all(

@@ -1,12 +1,15 @@
+import { withPlugin } from '../config/schema.js';
 import { count, money, percent } from '../lib/figures.js';
 import { type Estimate, estimateRun } from '../runs/estimate.js';
 import { checkPipeline } from '../runs/preflight.js';
 import type { Run } from '../runs/request.js';
 import type { Workspace } from '../store/workspace.js';
 import { type Options, print } from './options.js';
+import { say } from './progress.js';
 import { tableOf } from './tables.js';
 
 export async function dryRun(workspace: Workspace, run: Run, options: Options): Promise<void> {
+  await withPlugin(run.config).plugin.install?.({ note: say });
   if (run.workflow === 'makto') await checkPipeline(workspace, run);
   const estimate = await estimateRun(workspace, run);
   print(options, estimate, () =>

@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { configJsonSchema } from '../config/json-schema.js';
 import { BUILT_IN_GAMES } from '../config/plugins.js';
@@ -38,4 +38,16 @@ export async function initGame(name: string, options: Options & { out?: string }
   });
   const next = '  npm install && npm test\n  makto run config.yaml';
   print(options, { out, files }, () => `Wrote ${files.join(', ')} to ${out}. From there:\n${next}`);
+}
+
+export async function initExample(name: string, options: Options & { out?: string }): Promise<void> {
+  const [example, out] = [packagePath('templates/examples', name), resolve(options.out ?? name)];
+  const files = readdirSync(example).filter((file) => statSync(join(example, file)).isFile());
+  await intoNewFolder(out, async () => {
+    for (const file of files) copyFileSync(join(example, file), join(out, file));
+  });
+  // Each example's config begins with the commands that run it.
+  const commands = readFileSync(join(out, 'config.yaml'), 'utf8').match(/(?<=^# +)makto .*/gm) ?? [];
+  const next = commands.map((command) => `\n  ${command}`).join('');
+  print(options, { out, files, commands }, () => `Wrote ${files.join(', ')} to ${out}. From there:${next}`);
 }

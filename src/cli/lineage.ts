@@ -12,7 +12,7 @@ export async function showLineage(id: string, options: Options & { rows?: boolea
 
 const word = (label: boolean | null): string => (label === null ? '' : label ? 'good' : 'bad');
 
-function describe({ id, origins, labels, verdicts, datasets, descendants }: Lineage): string {
+function describe({ id, origins, labels, verdicts, files, datasets, descendants }: Lineage): string {
   const labelTable = table(
     ['turn', 'seat', 'phase', 'rule set', 'label', 'rule', 'reason'],
     labels.map((row) => [row.turn, row.seat, row.phase, row.rule_set, word(row.good), row.rule, row.reason]),
@@ -26,6 +26,7 @@ function describe({ id, origins, labels, verdicts, datasets, descendants }: Line
   const datasetRows = datasets.map(({ dataset, split, rows, copies }) => [dataset, split, rows, copies]);
   const modelRows = descendants.map(({ model, parent, dataset }) => [model, parent, dataset ?? 'its own games']);
   const sections = [
+    describeFiles(files),
     labels.length > 0 && `Labels\n${labelTable}`,
     verdicts.length > 0 && `Verdicts\n${verdictTable}`,
     datasets.length > 0 && `Datasets\n${table(['dataset', 'split', 'rows', 'copies'], datasetRows)}`,
@@ -33,8 +34,17 @@ function describe({ id, origins, labels, verdicts, datasets, descendants }: Line
       ? `Models that descend from ${id}\n${table(['model', 'from', 'on'], modelRows)}`
       : `No model descends from ${id}.`,
   ];
-  return [...origins.map(describeOrigin), ...sections.filter(Boolean)].join('\n\n');
+  return [...origins.flatMap((origin) => [describeOrigin(origin), describeFiles(origin.files)]), ...sections]
+    .filter(Boolean)
+    .join('\n\n');
 }
+
+const describeFiles = (files: Lineage['files']): string | false =>
+  files.length > 0 &&
+  `Your own files, whose contents the sources view holds\n${table(
+    ['setting', 'file', 'digest'],
+    files.map(({ setting, file, digest }) => [setting, file ?? '(in the config)', digest]),
+  )}`;
 
 function describeOrigin(origin: Lineage['origins'][number]): string {
   const { model, parent, generation, dataset, inputs, games, sources, rows } = origin;

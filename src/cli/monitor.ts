@@ -69,7 +69,7 @@ function describe(id: string, monitor: Monitor): string {
   const heading = `${id}: ${state}. Update ${update} of ${updates}; the server has policy version ${weights}; ${running} episodes are running.`;
   const blocks = learners.map((learner) =>
     [
-      `The ${learner.side}: ${learner.model}`,
+      `${learner.title}: ${learner.model}`,
       ...learner.diagnoses.map((diagnosis) => `Not learning: ${diagnosis}`),
       ...(learner.pool || state !== 'finished' ? [poolTable(monitor, learner)] : []),
       ...taskTable(learner),

@@ -1,13 +1,17 @@
 import { isPlainObject, range } from 'es-toolkit';
 import { z } from 'zod';
 import { LIMIT_FIELDS } from '../agents/billing.js';
+import { exportedAgent } from '../agents/code/agent.js';
 import { placesOfKeys } from '../agents/keys.js';
+import { ownPartsOf } from '../agents/own-parts.js';
 import { declaredAgent } from '../agents/resolve.js';
 import { builtInAgents } from '../agents/spec.js';
 import { setupFor } from '../arena/schedule.js';
 import { agentsIn, isBySide, teamsOf } from '../arena/seating.js';
-import { ruleSetsOf } from '../labels/context.js';
+import { ruleSetOf, ruleSetsOf } from '../labels/context.js';
+import { namesModule } from '../labels/own-rules.js';
 import type { GamePlugin } from '../plugins/plugin.js';
+import { isPython } from '../runtime/own-module.js';
 import type { Fail } from '../settings/fields.js';
 import { EARLIER_CHAMPIONS, ownModels } from '../settings/own-models.js';
 import { learnerSides } from '../training/online/learners.js';
@@ -55,6 +59,19 @@ function checkAgents(config: LoadedConfig, fail: Fail): void {
   );
   const judge = declaredAgent(config, config.verification.judge ?? '');
   if (judge && !('model' in judge)) fail(['verification', 'judge'], 'a judge must be a language model');
+  else if (judge && ownPartsOf(judge).sources.length > 0)
+    fail(['verification', 'judge'], 'a judge takes no system_prompt, wording or code: give it verification.rubric');
+  if (config.verification.rubric && !judge)
+    fail(['verification', 'rubric'], 'name the model that applies it, in judge');
+  const specs = [
+    [['sampling'], config.sampling] as const,
+    ...Object.entries(config.agents).map(([name, spec]) => [['agents', name], spec] as const),
+  ];
+  for (const [path, spec] of specs) {
+    const { code } = ownPartsOf(spec);
+    if (code && !isPython(code.files[0]?.file as string)) exportedAgent(code);
+    if (!code && 'options' in spec) fail([...path, 'options'], "these are for the agent's code, and it has none");
+  }
 }
 
 function checkKeys({ plugin: _plugin, ...config }: LoadedConfig, fail: Fail): void {
@@ -124,7 +141,10 @@ function checkGame(config: LoadedConfig, fail: Fail): void {
     if (typeof given === 'string' && !choices.includes(given))
       fail(path, `${titleOf(plugin)} has no "${given}"; choose from ${choices.join(', ')}`);
   };
-  choose(['labels', 'rules'], labels.rules, Object.keys(ruleSetsOf(plugin)));
+  if (namesModule(labels.rules)) ruleSetOf(config);
+  else choose(['labels', 'rules'], labels.rules, Object.keys(ruleSetsOf(plugin)));
+  if (config.objective === 'dpo' && labels.rules !== 'counterfactual')
+    fail(['labels', 'rules'], "DPO's pairs come from forks: set this to counterfactual, or leave it out");
   choose(['kto_dataset', 'balance'], kto_dataset.balance, ['none', ...Object.keys(plugin.balancePresets ?? {})]);
 }
 
@@ -139,10 +159,15 @@ function checkGrpo(config: LoadedConfig, fail: Fail): void {
   const { grpo, sampling, generations, use } = config;
   if (!grpo) return;
   const learners = learnerSides(config);
-  const others = config.plugin.game.sides.filter((side) => !learners.includes(side));
+  const others = grpo.self_play ? [] : config.plugin.game.sides.filter((side) => !learners.includes(side));
+  if (grpo.self_play && Object.keys(grpo.learners).length > 0)
+    fail(['grpo', 'learners'], 'in self-play one model learns every side: leave this out');
+  if (grpo.self_play && config.plugin.game.sides.length < 2)
+    fail(['grpo', 'self_play'], `${config.game.name} has one side, so there is nobody to play against`);
+  if (grpo.earlier_versions && !grpo.self_play) fail(['grpo', 'earlier_versions'], 'these are for self_play: true');
   if (others.length > 0 && !grpo.opponent)
-    fail(['grpo', 'opponent'], `name the agent who plays the ${others.join(' and ')}`);
-  if (others.length === 0 && grpo.opponent)
+    fail(['grpo', 'opponent'], `name the agent who plays the ${others.join(' and ')}, or set self_play: true`);
+  if (others.length === 0 && grpo.opponent && !grpo.self_play)
     fail(['grpo', 'opponent'], 'every side learns, so there is no seat for one');
   if (declaredAgent(config, grpo.opponent ?? '')?.type === 'human') fail(['grpo', 'opponent'], 'it cannot be a person');
   if (grpo.base && (use.sft_model || config.demonstrations))
@@ -150,7 +175,8 @@ function checkGrpo(config: LoadedConfig, fail: Fail): void {
   if (use.grpo_model && learners.length > 1) fail(['use', 'grpo_model'], 'it stands for one learner only');
   if (grpo.minibatches > grpo.tasks)
     fail(['grpo', 'minibatches'], 'a minibatch holds whole groups: give at most grpo.tasks');
-  if (generations) fail(['generations'], 'generations are for KTO: leave out one of generations and grpo');
+  if (generations)
+    fail(['generations'], 'generations are for offline objectives: leave out one of generations and grpo');
   if (sampling.temperature === 0) fail(['sampling', 'temperature'], 'at 0 the episodes of a group would not differ');
   if (!['schema', 'text'].includes(sampling.answer_format))
     fail(

@@ -1,6 +1,7 @@
-import { mapValues, uniq } from 'es-toolkit';
+import { isPlainObject, mapValues, uniq } from 'es-toolkit';
 import { set } from 'es-toolkit/compat';
 import { z } from 'zod';
+import { environmentSettings } from '../environments/settings.js';
 import { ruleSetsOf } from '../labels/context.js';
 import { BUILT_IN_PLUGINS } from './plugins.js';
 import { configFields } from './schema.js';
@@ -27,11 +28,17 @@ const SHORTHANDS: Record<string, Schema> = {
   records: { type: 'string' },
   mix: { type: 'string' },
   agents: { type: 'null' },
+  system_prompt: { type: 'string' },
+  rubric: { type: 'string' },
+  wording: { type: ['string', 'array'] as never },
 };
 
 /** Keys are left out or empty far more often than the checked settings show, so none is required. */
 function lenient(schema: Schema): Schema {
-  const { required: _required, properties, anyOf } = schema;
+  const { required: _required, properties, anyOf, oneOf, additionalProperties } = schema;
+  if (oneOf) return { anyOf: oneOf.map((each) => lenient(each as Schema)) };
+  if (isPlainObject(additionalProperties) && !properties)
+    return { ...schema, additionalProperties: lenient(additionalProperties) };
   if (anyOf) return { ...schema, anyOf: anyOf.map((each) => lenient(each as Schema)) };
   if (!properties) return schema;
   const widen = (value: unknown, key: string): Schema => {
@@ -48,6 +55,9 @@ export function configJsonSchema(): Schema {
     return { ...own, properties: { ...own.properties, name: { const: name } } };
   });
   const ownGame: Schema = { type: 'object', required: ['module'] };
+  const environments = ['textarena', 'gem'].map(
+    (key): Schema => ({ ...schemaOf(environmentSettings), required: [key] }),
+  );
   const whole = schemaOf(configFields);
   const { properties = {}, ...rest } = lenient(whole);
   // An own game may have others.
@@ -56,6 +66,6 @@ export function configJsonSchema(): Schema {
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     ...rest,
-    properties: { ...properties, game: { anyOf: [...games.map(lenient), ownGame] } },
+    properties: { ...properties, game: { anyOf: [...games.map(lenient), ownGame, ...environments] } },
   };
 }

@@ -4,11 +4,13 @@ import { dirname, resolve } from 'node:path';
 import { attempt, cloneDeep, isPlainObject } from 'es-toolkit';
 import get from 'es-toolkit/compat/get';
 import set from 'es-toolkit/compat/set';
+import { namesModule } from '../labels/own-rules.js';
 import { InputError } from '../lib/errors.js';
 import { packagePath } from '../lib/package.js';
 import { type Path, validate } from '../lib/validate.js';
 import { readYamlFile } from '../lib/yaml-file.js';
 import type { GamePlugin } from '../plugins/plugin.js';
+import { namesFile } from '../settings/own-text.js';
 import { configSchema } from './check.js';
 import { BUILT_IN_PLUGINS, findPlugin } from './plugins.js';
 import type { Config } from './schema.js';
@@ -50,7 +52,7 @@ function applyPlugin(settings: Settings): void {
     if (typeof path === 'string') set(settings, ['game', key], read(path));
   }
   for (const [section, key, choices] of [
-    ['labels', 'rules', ruleSets],
+    ['labels', 'rules', settings.objective === 'dpo' ? { counterfactual: null } : ruleSets],
     ['kto_dataset', 'balance', balancePresets],
   ] as const) {
     const [[first], given] = [Object.keys(choices), settings[section] ?? {}];
@@ -104,6 +106,20 @@ function anchorPaths(settings: Settings, folder: string): void {
   // An option may yet choose another game than the file does, so a module that fails to load is no error so far.
   for (const plugin of get(settings, 'game.module') ? [attempt(() => pluginIn(settings))[1]] : BUILT_IN_PLUGINS)
     for (const key of Object.keys(plugin?.settingFiles ?? {})) anchor(key);
+  const agents = [['sampling'], ...Object.keys(settings.agents ?? {}).map((name) => ['agents', name])];
+  const files: [key: string[], isFile: (given: string) => boolean][] = [
+    [['labels', 'rules'], namesModule],
+    [['verification', 'rubric'], namesFile],
+    ...agents.flatMap((agent): typeof files => [
+      [[...agent, 'system_prompt'], namesFile],
+      [[...agent, 'wording'], Boolean],
+      [[...agent, 'code'], Boolean],
+    ]),
+  ];
+  for (const [key, isFile] of files) {
+    const given = get(settings, key);
+    if (typeof given === 'string' && isFile(given)) set(settings, key, absolute(given, folder));
+  }
   const checkpoints = Object.entries(settings.agents ?? {}).filter(([, agent]) => agent?.type === 'checkpoint');
   for (const key of [
     ['sft', 'base'],
@@ -118,7 +134,11 @@ function anchorPaths(settings: Settings, folder: string): void {
     const model = get(settings, key);
     if (typeof model === 'string') set(settings, key, anchorModel(model, folder));
   }
-  for (const key of [['serving', 'python'], ...checkpoints.map(([name]) => ['agents', name, 'serving', 'python'])]) {
+  for (const key of [
+    ['serving', 'python'],
+    ['python', 'interpreter'],
+    ...checkpoints.map(([name]) => ['agents', name, 'serving', 'python']),
+  ]) {
     const python = get(settings, key);
     if (typeof python === 'string' && python.includes('/')) set(settings, key, absolute(python, folder));
   }

@@ -1,10 +1,15 @@
 import { omit, uniq } from 'es-toolkit';
 import { z } from 'zod';
+import { environmentPlugin } from '../environments/plugin.js';
+import { environmentSettings, setupOf } from '../environments/settings.js';
 import type { Importer } from '../exchange/import.js';
 import { InputError } from '../lib/errors.js';
 import { chosenBy } from '../lib/validate.js';
 import * as registered from '../plugins/index.js';
 import type { GamePlugin } from '../plugins/plugin.js';
+import type { PythonSettings } from '../runtime/hosted-python.js';
+import { pythonSettings } from '../runtime/hosted-python.js';
+import { isPython } from '../runtime/own-module.js';
 import type { GameConfig, GameSection } from '../settings/game.js';
 import { loadOwnGame } from './own-game.js';
 
@@ -17,14 +22,27 @@ export type LoadedPlugin = GamePlugin & GameConfig['plugin'];
 export const builtInPlugin = (name: unknown): GamePlugin | undefined =>
   BUILT_IN_PLUGINS.find(({ game }) => game.name === name);
 
+type Unchecked = Record<string, unknown>;
+
+const modulePath = ({ module }: Unchecked): string | undefined => (typeof module === 'string' && module) || undefined;
+
+const isEnvironment = (section: Unchecked): boolean =>
+  'textarena' in section || 'gem' in section || isPython(modulePath(section) ?? '');
+
 /** The plug-in that a `game` section names, which need not have been checked yet. */
-export function findPlugin({ name, module }: { name?: unknown; module?: unknown }): LoadedPlugin | undefined {
-  if (typeof module === 'string' && module) return loadOwnGame(module);
-  const plugin = builtInPlugin(name ?? DEFAULT_PLUGIN.game.name);
+export function findPlugin(section: Unchecked, python = pythonSettings.parse({})): LoadedPlugin | undefined {
+  const module = modulePath(section);
+  if (isEnvironment(section)) {
+    const { data } = environmentSettings.safeParse(omit(section, ['name', 'module']));
+    return data && environmentPlugin(setupOf(data, module), python);
+  }
+  if (module) return loadOwnGame(module);
+  const plugin = builtInPlugin(section.name ?? DEFAULT_PLUGIN.game.name);
   return plugin && { ...plugin, revision: plugin.game.version };
 }
 
-export const pluginOf = (section: GameSection): LoadedPlugin => findPlugin(section) as LoadedPlugin;
+export const pluginOf = (section: GameSection, python?: PythonSettings): LoadedPlugin =>
+  findPlugin(section, python) as LoadedPlugin;
 
 export const titleOf = ({ title, game }: GamePlugin): string => title ?? game.name;
 
@@ -52,11 +70,15 @@ export function gameOfWording(wording: string | undefined): { name: string; titl
 }
 
 export const gameSection = z.looseObject({ name: z.string().optional(), module: z.string().min(1).optional() }).pipe(
-  chosenBy<GameSection>(({ name, module }) => {
-    const { game } = findPlugin({ name, module }) ?? {};
+  chosenBy<GameSection>((section) => {
+    const sources = ['module', 'textarena', 'gem'].filter((key) => key in section);
+    if (sources.length > 1) return z.never(`give only one of ${sources.join(' and ')}`);
+    const [module, game] = [modulePath(section), findPlugin(section)?.game];
+    if (!game && isEnvironment(section))
+      return z.preprocess(() => omit(section, ['name', 'module']), environmentSettings);
     if (!game)
       return z.looseObject({
-        name: z.enum(BUILT_IN_GAMES, `expected ${BUILT_IN_GAMES.join(', ')}, or a module of your own`),
+        name: z.enum(BUILT_IN_GAMES, `expected ${BUILT_IN_GAMES.join(', ')}, or else give module, textarena or gem`),
       });
     if (module && builtInPlugin(game.name))
       throw new InputError(`${module}: the name "${game.name}" is that of a built-in game: choose another`);

@@ -38,4 +38,7 @@ export type Config = z.infer<typeof configFields>;
 export type LoadedConfig = Config & { plugin: LoadedPlugin };
 
 /** A config as the stages take it. */
-export const withPlugin = (config: Config): LoadedConfig => ({ ...config, plugin: pluginOf(config.game) });
+export const withPlugin = (config: Config): LoadedConfig => ({
+  ...config,
+  plugin: pluginOf(config.game, config.python),
+});

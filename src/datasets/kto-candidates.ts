@@ -1,4 +1,4 @@
-import { memoize, partition, uniqBy } from 'es-toolkit';
+import { memoize, partition, range, uniqBy } from 'es-toolkit';
 import { CHOSEN_TURNS, type TurnChoice } from '../labels/chosen-turns.js';
 import type { Overrule } from '../labels/overrules.js';
 import { NO_VERIFIER, OUTCOME } from '../labels/verdict.js';
@@ -14,6 +14,16 @@ export interface Candidates {
   /** Indices into `distinct`. */
   traitIds: Uint32Array;
   distinct: RowTraits[];
+}
+
+/** The candidates of a game that are good, and that no rule calls bad. */
+export function goodTurnsIn({ spans, turns, traitIds, distinct }: Candidates, game_id: string) {
+  const found = range(...(spans.get(game_id) ?? [0, 0])).map((row) => ({
+    ...(distinct[traitIds[row] as number] as RowTraits),
+    turn: turns[row] as number,
+  }));
+  const bad = new Set(found.filter(({ label }) => !label).map(({ turn }) => turn));
+  return found.filter(({ turn }) => !bad.has(turn)).map(({ turn, kind, role }) => ({ game_id, turn, kind, role }));
 }
 
 type Found = RowTraits & { turn: number; unfit: string | null };

@@ -16,7 +16,12 @@ const heldOut = (share: number) =>
     .refine((size) => size < 1 || Number.isInteger(size), 'expected a share below 1, or a whole number of games')
     .default(share);
 
+/** The objectives that learn from labelled turns. */
+export const PLAY_OBJECTIVES = ['kto', 'dpo', 'rft'] as const;
+export type PlayObjective = (typeof PLAY_OBJECTIVES)[number];
+
 export const datasetSections = {
+  objective: z.enum(PLAY_OBJECTIVES).default('kto'),
   sft_dataset: section(
     z.strictObject({
       kinds: z
@@ -28,6 +33,7 @@ export const datasetSections = {
         .min(1)
         .nullable()
         .default(null),
+      agents: z.array(name).min(1).optional(),
       winners_only: z.boolean().default(false),
       mix: paths,
       held_out: heldOut(0.1),

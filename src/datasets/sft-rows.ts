@@ -1,4 +1,6 @@
+import { requireSameEvents } from '../arena/rewind.js';
 import type { Game, Message } from '../games/game.js';
+import { startMatch } from '../games/game.js';
 import type { GameOutline, StoredTurn } from '../store/games.js';
 import type { SftKind } from './dataset.js';
 
@@ -14,11 +16,11 @@ export interface Example {
  * Replays a stored game with the renderer that battles use, and makes an example of each turn. For a
  * game or a turn that yields no example, gives the reason instead.
  */
-export function examplesFrom(stored: GameOutline, game: Game): (Example | string)[] {
+export async function examplesFrom(stored: GameOutline, game: Game): Promise<(Example | string)[]> {
   if (stored.game.game_version !== game.version) return ['games of another version'];
-  const match = game.start(JSON.parse(stored.game.options), stored.game.seed ?? 0);
+  const match = await startMatch(game, JSON.parse(stored.game.options), stored.game.seed ?? 0);
   const examples: (Example | string)[] = [];
-  while (!match.outcome) {
+  for (let checked = 0; !match.outcome; ) {
     const turns = stored.turns.slice(examples.length, examples.length + match.pending.length);
     const moves = turns.map(({ move }) => JSON.parse(move));
     for (const [index, decision] of match.pending.entries()) {
@@ -30,7 +32,9 @@ export function examplesFrom(stored: GameOutline, game: Game): (Example | string
           : { ...example, prompt: decision.messages(), completion: decision.write(moves[index]) },
       );
     }
-    match.apply(moves);
+    await match.apply(moves);
+    requireSameEvents(match, stored, checked);
+    checked = match.events.length;
   }
   return examples;
 }

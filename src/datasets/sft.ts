@@ -1,10 +1,15 @@
 import { sum } from 'es-toolkit';
+import { promptSources } from '../agents/own-parts.js';
+import { contentOf, promptEditor } from '../agents/wording.js';
+import { unlessCodeFailed } from '../arena/random-play.js';
+import { requireSeated, storedNames } from '../labels/chosen-turns.js';
 import { overrulesIn } from '../labels/overrules.js';
 import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
 import { AMONG_GAMES, readGames, type StoredTurn, turnId } from '../store/games.js';
 import { recordNames } from '../store/records.js';
 import { type GameFilter, ownGames } from '../store/selection.js';
+import { storeSources } from '../store/sources.js';
 import { type Dataset, type DatasetRow, describeLeftOut, inDataset } from './dataset.js';
 import { mixedRows } from './foreign-rows.js';
 import type { DatasetContext } from './settings.js';
@@ -16,10 +21,14 @@ const VERSION = 1;
 
 export async function buildSftDataset(context: DatasetContext, filter: GameFilter = {}): Promise<Dataset> {
   const { workspace, report, signal } = context;
-  const { seed, game: section, plugin, sft_dataset: settings } = context.config;
+  const { seed, game: section, plugin, sampling, sft_dataset: settings } = context.config;
   const reworded = plugin.sftWording?.(section);
   const { language, style } = reworded ?? {};
   const selected = await ownGames(context, filter);
+  const agents = await storedNames(context, settings.agents ?? []);
+  await requireSeated(workspace, agents, selected);
+  // The model is taught on the prompts that it will be sent.
+  const [edit, edits] = [promptEditor(sampling), promptSources(sampling)];
   const languages = settings.languages ?? (language ? [language] : []);
   const nameOf = await recordNames(workspace);
   const found = await workspace.query<{ game_id: string; language: string; wording: string }>(
@@ -45,6 +54,7 @@ export async function buildSftDataset(context: DatasetContext, filter: GameFilte
     mixed.map(({ row_id }) => row_id),
     [...unwanted],
     settings.winners_only,
+    ...(agents.length + edits.length > 0 ? [agents, contentOf(sampling)] : []),
   ];
   const id = `sft-rows-${digest(key)}`;
 
@@ -69,10 +79,13 @@ export async function buildSftDataset(context: DatasetContext, filter: GameFilte
         const rows: DatasetRow[] = [];
         const reasonToSkip = (turn: StoredTurn): string | undefined => {
           if (unwanted.has(turnId(turn))) return 'rows overruled';
-          const lost = !game.seats[turn.seat - 1]?.won;
-          return settings.winners_only && lost ? 'turns of teams that did not win' : undefined;
+          const { agent = '', won } = game.seats[turn.seat - 1] ?? {};
+          if (agents.length > 0 && !agents.includes(agent)) return 'turns of other agents';
+          return settings.winners_only && !won ? 'turns of teams that did not win' : undefined;
         };
-        for (const result of reworded?.examplesFrom(game) ?? examplesFrom(game, plugin.game)) {
+        const replayed =
+          reworded?.examplesFrom(game) ?? (await examplesFrom(game, plugin.game).catch(unlessCodeFailed));
+        for (const result of replayed ?? ['games that do not replay']) {
           const example = typeof result === 'string' ? result : (reasonToSkip(result.turn) ?? result);
           if (typeof example === 'string') left_out[example] = (left_out[example] ?? 0) + 1;
           else if (settings.kinds.includes(example.kind)) {
@@ -80,6 +93,7 @@ export async function buildSftDataset(context: DatasetContext, filter: GameFilte
             const row_id = `${game_id}/${turn}/${example.kind}`;
             rows.push({
               ...example,
+              prompt: edit(example.prompt),
               row_id,
               group_id,
               split,
@@ -109,6 +123,8 @@ export async function buildSftDataset(context: DatasetContext, filter: GameFilte
     const inputs = { ...filter, games: games.length, style, seed, ...settings, languages };
     return { dataset: id, objective: 'sft', inputs, wordings, train_rows, held_out_rows, overrules, left_out, counts };
   });
+
+  await storeSources(workspace, id, edits);
 
   const kinds = dataset.counts.map(({ value, after }) => `${after} ${value}`).join(', ');
   report.note(

@@ -1,4 +1,4 @@
-import type { Game } from '../games/game.js';
+import { type Game, hasWon } from '../games/game.js';
 import type { Count } from '../lib/intervals.js';
 import type { GameOutline, StoredTurn } from '../store/games.js';
 
@@ -27,10 +27,11 @@ export interface Measure {
 }
 
 /** A side's score in a win rate. It is not the reward, to which a game may add penalties. */
-export const scoreOf = (winner: string, side: string): number => (winner === 'draw' ? 0.5 : Number(winner === side));
+export const scoreOf = (winner: string, side: string): number =>
+  winner === 'draw' ? 0.5 : Number(hasWon(side, winner));
 
 /** The same in SQL, for a row with a `winner` and a `side`. */
-export const SCORE = "if(winner = 'draw', 0.5, (winner = side)::INT)::DOUBLE";
+export const SCORE = "if(winner = 'draw', 0.5, list_contains(string_split(winner, '+'), side)::INT)::DOUBLE";
 
 const wins = (metric: string, sides?: string[]): Measure => ({
   metric,

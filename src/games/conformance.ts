@@ -86,7 +86,8 @@ function checkDecision(decision: Decision, name: string, script: string | undefi
 function checkOutcome({ sides }: Pick<Game, 'sides'>, { seats, pending, outcome }: Match): void {
   const { winner, rewards, metrics = {} } = outcome as NonNullable<Match['outcome']>;
   assert.equal(pending.length, 0, 'a finished match must have nothing pending');
-  assert.ok([...sides, 'draw', 'nobody'].includes(winner), `the winner "${winner}" is not a side, draw or nobody`);
+  const isKnown = ['draw', 'nobody'].includes(winner) || winner.split('+').every((side) => sides.includes(side));
+  assert.ok(isKnown, `the winner "${winner}" is not a side, draw or nobody`);
   assert.equal(rewards.length, seats.length, 'each seat needs one reward');
   const numbers = [...rewards, ...Object.values(metrics)];
   assert.ok(numbers.every(Number.isFinite), 'rewards and metrics must be finite numbers');

@@ -45,11 +45,16 @@ export interface Decision<Move extends BaseMove = BaseMove> {
   write(move: Move): string;
   /** A legal move, also played in place of an answer that cannot be used. */
   randomMove(random: Random): Move;
+  /** Replaces `randomMove` where only another process can tell what is legal. */
+  findLegalMove?(random: Random): Promise<Move>;
   /** What one of the game's `scripts` would play, knowing only what this seat knows. */
   scriptedMove(script: string, random: Random): Move;
   /** In a game that can end early: the move that ends it, played when the allowance or the context is used up. */
   readonly giveUp?: Move;
 }
+
+export const randomMoveFor = <Move extends BaseMove>(decision: Decision<Move>, random: Random): Move | Promise<Move> =>
+  decision.findLegalMove?.(random) ?? decision.randomMove(random);
 
 export interface Seat {
   seat: number;
@@ -58,13 +63,15 @@ export interface Seat {
 }
 
 export interface Outcome {
-  /** A side, `draw` or `nobody`. In a win rate, a draw counts half and `nobody` as a loss for all. */
+  /** A side, several joined by `+`, `draw` or `nobody`. In a win rate, a draw counts half and `nobody` as a loss for all. */
   winner: string;
   /** In seat order, what training maximises. Usually 1 for a win, 0.5 for a draw and 0 for a loss. */
   rewards: number[];
   /** Whatever else is worth storing and plotting. */
   metrics?: Record<string, number>;
 }
+
+export const hasWon = (side: string, winner: string): boolean => winner.split('+').includes(side);
 
 /** What a person in one seat is told: only what that seat may know, in the order that it happened. */
 export interface Briefing {
@@ -89,8 +96,10 @@ export interface Match<Move extends BaseMove = BaseMove, Event extends BaseEvent
   readonly outcome: Outcome | undefined;
   /** How far the conversation may grow past its first prompt, and how long its answers may take in all. */
   readonly allowance?: { tokens: number | null; seconds: number | null };
-  /** Plays one move for each pending decision, in the same order. */
-  apply(moves: readonly Move[]): void;
+  /** For a game in another process. Until this has been awaited, only the seats' sides are known. */
+  begin?(): Promise<void>;
+  /** Plays one move for each pending decision, in the same order. Only a match with `begin` may return a promise. */
+  apply(moves: readonly Move[]): void | Promise<void>;
   briefing(seat: number): Briefing;
 }
 
@@ -121,4 +130,14 @@ export interface Game<Settings = unknown, Options = Settings, Played extends Mat
   /** `board` groups tasks in reports. A model is warned about when it meets a `wording` that it was not trained on. */
   describe(options: Options): { board: string; language: string; wording: string };
   start(options: Options, seed: number): Played;
+}
+
+export async function startMatch<Options, Played extends Match>(
+  game: Game<unknown, Options, Played>,
+  options: Options,
+  seed: number,
+): Promise<Played> {
+  const match = game.start(options, seed);
+  await match.begin?.();
+  return match;
 }

@@ -4,6 +4,7 @@ import { ownModels } from '../settings/own-models.js';
 import { AMONG_GAMES } from '../store/games.js';
 import { withoutTranslations } from '../store/records.js';
 import { type GameFilter, ownGames } from '../store/selection.js';
+import type { Workspace } from '../store/workspace.js';
 import { type LabelContext, ruleSetOf } from './context.js';
 
 /** Which labelled turns may become rows. No `agents` means every agent. */
@@ -33,15 +34,10 @@ export async function chooseTurns(context: LabelContext, filter: GameFilter, lab
     (languages?.length ?? 0) > 1
       ? own
       : await withoutTranslations(workspace, own, languages?.[0] ?? String(config.game.language));
-  const seated = await workspace.values(`SELECT DISTINCT agent FROM seats WHERE ${AMONG_GAMES} ORDER BY 1`, { games });
-  const absent = agents.find((agent) => !seated.includes(agent));
-  if (absent)
-    throw new InputError(
-      `"${absent}" played in none of the ${games.length} chosen games. Their agents: ${seated.join(', ')}`,
-    );
-  const { untrained, variant } = ruleSetOf(config);
+  await requireSeated(workspace, agents, games);
+  const { name, untrained, variant } = ruleSetOf(config);
   return {
-    rule_set: config.labels.rules,
+    rule_set: name,
     variant: labelledAs ?? (await variant?.(context, agents)) ?? '',
     untrained,
     agents,
@@ -54,7 +50,22 @@ export async function learners(context: LabelContext): Promise<string[]> {
   const { kto_dataset, use } = context.config;
   const own = ownModels(use);
   const named = kto_dataset.agents ?? (own.get('champion') && kto_dataset.source === 'battles' ? ['champion'] : []);
+  return storedNames(context, named);
+}
+
+export async function storedNames(context: LabelContext, named: string[]): Promise<string[]> {
+  const own = ownModels(context.config.use);
   const agents: string[] = [];
   for (const name of named) agents.push(own.get(name) ? (await resolveAgent(context, name)).name : name);
   return agents.sort();
+}
+
+export async function requireSeated(workspace: Workspace, agents: string[], games: string[]): Promise<void> {
+  if (agents.length === 0) return;
+  const seated = await workspace.values(`SELECT DISTINCT agent FROM seats WHERE ${AMONG_GAMES} ORDER BY 1`, { games });
+  const absent = agents.find((agent) => !seated.includes(agent));
+  if (absent)
+    throw new InputError(
+      `"${absent}" played in none of the ${games.length} chosen games. Their agents: ${seated.join(', ')}`,
+    );
 }

@@ -1,20 +1,27 @@
-import { groupBy, omit, sumBy } from 'es-toolkit';
+import { groupBy, omit } from 'es-toolkit';
 import { declaredAgent, type ResolvedAgent, resolveAgent } from '../agents/resolve.js';
 import { AgentConnections } from '../arena/connections.js';
-import { GameFailed } from '../arena/turn.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
-import { InputError } from '../lib/errors.js';
-import { compare } from '../lib/intervals.js';
+import { CodeFailed, GameFailed, InputError } from '../lib/errors.js';
 import { type StageContext, withLock } from '../stage/context.js';
 import { doDurably } from '../stage/durable-work.js';
-import { AMONG_GAMES, type GameOutline, readGames, readShard, type StoredTurn, turnId } from '../store/games.js';
+import {
+  AMONG_GAMES,
+  type GameOutline,
+  promptsOf,
+  readGames,
+  readShard,
+  type StoredTurn,
+  turnId,
+} from '../store/games.js';
 import type { Row } from '../store/tables.js';
+import { evidenceIn, judgeFork } from './fork-test.js';
 import { type EffectOf, playFork } from './forks.js';
 import type { RuleName, RuleSet } from './rule-set.js';
 import type { LabelConfig } from './settings.js';
 
-const VERSION = 1;
+const VERSION = 2;
 
 const BETTER: RuleName = {
   name: 'beats_alternatives',
@@ -33,6 +40,7 @@ export const counterfactualRules = (effectOf: EffectOf): RuleSet => ({
   rules: [BETTER, WORSE],
   untrained: [],
   verified: true,
+  forks: true,
   async variant(context, agents) {
     const { labels, seed } = context.config;
     const { fingerprint } = (await rolloutAgent(context)) ?? {};
@@ -45,35 +53,42 @@ export const counterfactualRules = (effectOf: EffectOf): RuleSet => ({
     const { alternatives, rollouts } = context.config.labels.counterfactual;
     const shared = `forks-${digest(alternatives, rollouts, standIn?.fingerprint, context.config.seed)}`;
     await withLock(context, shared, () => playMissingForks(context, gameIds, agents, standIn, effectOf));
-    return async (shard) => {
-      const games = await readShard(shard);
-      const stored = await storedForks(context, games);
-      return games
-        .flatMap((game) => chooseForks(context.config, game, agents, standIn))
-        .flatMap(({ id, turn }) => {
-          const rule = ruleForFork(stored[id] ?? []);
-          return rule ? [{ turn, rule }] : [];
-        });
-    };
+    return async (shard) =>
+      (await settledForks(context, await readShard(shard), agents)).map(({ turn, result }) => ({
+        turn,
+        rule: result === 'better' ? BETTER : WORSE,
+      }));
   },
 });
+
+export interface SettledFork {
+  turn: StoredTurn;
+  role: string;
+  result: 'better' | 'worse';
+  /** The first is the one that was given. */
+  answers: Row<'forks'>[];
+}
+
+/** The stored forks of some games, under a config's settings, that found the given answer better or worse. */
+export async function settledForks(
+  context: StageContext<LabelConfig>,
+  games: GameOutline[],
+  agents: string[],
+): Promise<SettledFork[]> {
+  const [standIn, stored] = [await rolloutAgent(context), await storedForks(context, games)];
+  return games
+    .flatMap((game) => chooseForks(context.config, game, agents, standIn))
+    .flatMap(({ id, game, turn }) => {
+      const answers = stored[id] ?? [];
+      const result = judgeFork(evidenceIn(answers), context.config.labels.counterfactual.rollouts);
+      const role = game.seats[turn.seat - 1]?.role as string;
+      return result && result !== 'flat' ? [{ turn, role, result, answers }] : [];
+    });
+}
 
 async function rolloutAgent(context: StageContext<LabelConfig>): Promise<ResolvedAgent | undefined> {
   const { rollout_agent } = context.config.labels.counterfactual;
   return rollout_agent ? await resolveAgent(context, rollout_agent) : undefined;
-}
-
-/** The answer given, against the mean of the others, rollout by rollout. */
-export function ruleForFork([given, ...others]: Pick<Row<'forks'>, 'rewards'>[]): RuleName | undefined {
-  if (!given || others.length === 0) return undefined;
-  const { diff_low, diff_high } = compare(
-    given.rewards.map((reward, rollout) => ({
-      candidate: [reward, 1],
-      baseline: [sumBy(others, ({ rewards }) => rewards[rollout] as number) / others.length, 1],
-    })),
-  );
-  if ((diff_low ?? 0) > 0) return BETTER;
-  return (diff_high ?? 0) < 0 ? WORSE : undefined;
 }
 
 /** Asking for more turns keeps those chosen before, and their forks. */
@@ -128,6 +143,10 @@ async function playMissingForks(
     done += chosen.length - missing.length;
     if (missing.length === 0) continue;
     const { context: served, agentFor } = await connections.ready();
+    const prompts = await promptsOf(
+      workspace,
+      missing.map(({ turn }) => turn),
+    );
     await doDurably(served, {
       key: digest(chosen.map(({ id }) => id)),
       items: missing.map((fork, number) => ({ ...fork, number })),
@@ -139,10 +158,23 @@ async function playMissingForks(
         const players = fork.game.seats.map(({ seat }) => agentFor(standIn ?? inSeat(seat), number));
         try {
           return await playFork(
-            { ...fork, rules: config.plugin.game, effectOf, sampler, players, alternatives, rollouts },
+            {
+              ...fork,
+              promptDigest: digest(prompts.get(turnId(fork.turn))),
+              rules: config.plugin.game,
+              effectOf,
+              sampler,
+              players,
+              alternatives,
+              rollouts,
+            },
             tools,
           );
         } catch (error) {
+          if (error instanceof CodeFailed) {
+            report.warn(`The fork of ${turnId(fork.turn)} failed, and gives no label: ${error.message}`);
+            return undefined;
+          }
           // Going on would mark the game as labelled, and this turn would never be forked again.
           throw error instanceof GameFailed
             ? new InputError(`The fork of ${turnId(fork.turn)}: ${error.message}`)

@@ -5,6 +5,7 @@ import { compact } from '../store/compaction.js';
 import { AMONG_GAMES } from '../store/games.js';
 import { type GameFilter, ownGames } from '../store/selection.js';
 import { readingAhead, shardsOf } from '../store/shards.js';
+import { storeSources } from '../store/sources.js';
 import { learners } from './chosen-turns.js';
 import { type LabelContext, ruleSetOf } from './context.js';
 
@@ -13,11 +14,13 @@ const THIS_SET = 'rule_set = $rule_set AND rule_set_version = $rule_set_version 
 /** Labels the games that this version of the rule set has not seen. */
 export async function extract(context: LabelContext, filter: GameFilter = {}) {
   const { workspace, report, signal, config } = context;
-  const rule_set = config.labels.rules;
   const set = ruleSetOf(config);
+  const rule_set = set.name;
   const games = await ownGames(context, filter);
   const agents = set.variant ? await learners(context) : [];
   const source = { rule_set, rule_set_version: set.version, variant: (await set.variant?.(context, agents)) ?? '' };
+
+  await storeSources(workspace, `${rule_set}@${source.variant}`, set.sources ?? []);
 
   const newly_labelled = await withLock(context, `labels-${digest(source)}`, async (scratch) => {
     const labelled = new Set(await workspace.values(`SELECT game_id FROM labelled_games WHERE ${THIS_SET}`, source));

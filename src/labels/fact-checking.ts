@@ -6,7 +6,7 @@ import { AMONG_GAMES, turnId } from '../store/games.js';
 import { readingAhead, rowsByGame, type Shard, shardsOf } from '../store/shards.js';
 import type { Row } from '../store/tables.js';
 import type { TurnChoice } from './chosen-turns.js';
-import type { LabelContext, SpeechChecks } from './context.js';
+import type { FactCheck, LabelContext } from './context.js';
 import { GOOD_SPEECHES } from './speeches.js';
 
 /** Fact-checks the good speeches that have no verdict yet. The check is fast, so equal speeches share no cache. */
@@ -14,7 +14,7 @@ export async function factCheckSpeeches(
   context: LabelContext,
   choice: TurnChoice,
   verifier: string,
-  factCheck: SpeechChecks['factCheck'],
+  factCheck: FactCheck,
 ): Promise<void> {
   const { workspace, report, signal } = context;
   await withLock(context, verifier, async (scratch) => {
@@ -35,7 +35,7 @@ async function verdictsOn(
   { games, store }: Shard,
   choice: TurnChoice,
   verifier: string,
-  { events, check }: SpeechChecks['factCheck'],
+  { events, check }: FactCheck,
 ): Promise<Row<'verdicts'>[]> {
   const [records, speeches] = await Promise.all([
     rowsByGame<{ event: number; data: BaseEvent }>(

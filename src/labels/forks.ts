@@ -6,9 +6,11 @@ import { rewind } from '../arena/rewind.js';
 import { takeTurn } from '../arena/turn.js';
 import type { BaseMove, Game } from '../games/game.js';
 import { Random } from '../games/random.js';
+import { digest } from '../lib/digest.js';
 import { type WorkTools, withJournalPrefix } from '../stage/durable-work.js';
 import type { GameOutline, StoredTurn } from '../store/games.js';
 import type { Row } from '../store/tables.js';
+import { evidenceIn, judgeFork } from './fork-test.js';
 
 /** What the other players can observe of a move. Answers with the same effect are played on only once. */
 export type EffectOf = (move: BaseMove) => string;
@@ -24,39 +26,76 @@ interface Fork {
   /** Play on, in seat order. */
   players: Agent[];
   alternatives: number;
+  /** The most rounds. */
   rollouts: number;
+  /** Of the prompt that the turn's answer was given to. */
+  promptDigest: string;
+}
+
+interface Answer {
+  move: BaseMove;
+  response: string | null;
+  memory: string | null;
+  other_prompt: boolean;
+  rewards: number[];
 }
 
 /**
- * Plays a stored game on from one turn, after the answer that was given (number 0) and after other answers.
- * Rollout n has the same seeds for every answer, which reduces the variance of their comparison.
+ * Plays a stored game on from one turn, in rounds of two rollouts: one after the answer that was given (number 0), and
+ * one after another answer. It stops as soon as `judgeFork` can. Each rollout has its own seeds, since shared ones can
+ * make two equal answers end in opposite ways time after time.
  */
 export async function playFork(fork: Fork, tools: WorkTools): Promise<Row<'forks'>[]> {
-  const { id, rules, effectOf, game, turn, sampler, players } = fork;
-  const seedOf = (...name: (string | number)[]): number => new Random(id, ...name).below(2 ** 47);
-  const { decision } = rewind(rules, game, turn.turn);
-  const sampled = [{ move: JSON.parse(turn.move) as BaseMove, response: turn.response }];
-  for (const draw of range(fork.alternatives)) {
-    const drawTools = withJournalPrefix(tools, `draw ${draw}`);
-    const { move, details } = await takeTurn(decision, sampler, seedOf('draw', draw), drawTools);
-    if (!details.fallback_reason) sampled.push({ move, response: details.response });
-  }
-  const answers = uniqBy(sampled, ({ move }) => effectOf(move));
-
-  const rows: Row<'forks'>[] = [];
-  for (const [answer, { move, response }] of answers.entries()) {
-    const rewards: number[] = [];
-    for (const rollout of range(answers.length > 1 ? fork.rollouts : 0)) {
-      // Yield to the event loop, or scripted players, which never wait, would block the heartbeat.
-      await setImmediate();
-      tools.halt.throwIfAborted();
-      const { match, simultaneousMoves, decision } = rewind(rules, game, turn.turn);
-      // The other ballots of a vote were cast without seeing this one, so they stand.
-      match.apply(simultaneousMoves.with(match.pending.indexOf(decision), move));
-      await playOut(match, players, seedOf('rollout', rollout), withJournalPrefix(tools, `${answer}.${rollout}`));
-      rewards.push(match.outcome?.rewards[turn.seat - 1] as number);
+  const { id, turn } = fork;
+  const answers = await drawAnswers(fork, tools);
+  for (let round = 0; answers.length > 1 && !judgeFork(evidenceIn(answers), fork.rollouts); round++) {
+    for (const index of [0, 1 + (round % (answers.length - 1))]) {
+      const answer = answers[index] as Answer;
+      answer.rewards.push(await rollOut(fork, answer, `${index}.${round}`, tools));
     }
-    rows.push({ fork_id: id, game_id: turn.game_id, turn: turn.turn, answer, response, rewards, other_prompt: false });
   }
-  return rows;
+  const { game_id } = turn;
+  return answers.map(({ response, rewards, other_prompt }, answer) => ({
+    fork_id: id,
+    game_id,
+    turn: turn.turn,
+    answer,
+    response,
+    rewards,
+    other_prompt,
+  }));
+}
+
+const seedOf = ({ id }: Fork, name: string): number => new Random(id, name).below(2 ** 47);
+
+/** The answer that was given, and then those of the others that differ in effect, in random order. */
+async function drawAnswers(fork: Fork, tools: WorkTools): Promise<Answer[]> {
+  const { rules, effectOf, game, turn, sampler } = fork;
+  const { match, decision } = await rewind(rules, game, turn.turn);
+  const { memory } = game.turns.slice(0, turn.turn - 1).findLast(({ seat }) => seat === turn.seat) ?? {};
+  const answers: Answer[] = [{ ...turn, move: JSON.parse(turn.move), other_prompt: false, rewards: [] }];
+  for (const name of range(fork.alternatives).map((draw) => `draw ${draw}`)) {
+    const drawTools = withJournalPrefix(tools, name);
+    const { move, details } = await takeTurn(decision, sampler, seedOf(fork, name), drawTools, { match, memory });
+    const other_prompt = digest(details.messages) !== fork.promptDigest;
+    if (!details.fallback_reason) answers.push({ ...details, move, other_prompt, rewards: [] });
+  }
+  const [given, ...others] = uniqBy(answers, ({ move }) => effectOf(move));
+  // Early draws favour likely answers, and a short fork would then lean on those.
+  return [given as Answer, ...new Random(fork.id, 'order').shuffled(others)];
+}
+
+async function rollOut(fork: Fork, { move, memory }: Answer, name: string, tools: WorkTools): Promise<number> {
+  const { rules, game, turn, players } = fork;
+  // Yield to the event loop, or scripted players, which never wait, would block the heartbeat.
+  await setImmediate();
+  tools.halt.throwIfAborted();
+  const { match, simultaneousMoves, decision } = await rewind(rules, game, turn.turn);
+  const place = match.pending.indexOf(decision);
+  const earlier = game.turns.slice(0, turn.turn - 1 - place + simultaneousMoves.length);
+  // The other ballots of a vote were cast without seeing this one, so they stand.
+  await match.apply(simultaneousMoves.with(place, move));
+  const memories = [...earlier, { seat: turn.seat, memory }];
+  await playOut(match, players, seedOf(fork, name), withJournalPrefix(tools, name), memories);
+  return match.outcome?.rewards[turn.seat - 1] as number;
 }

@@ -12,6 +12,10 @@ import type { Finding, Speech } from './verdict.js';
 
 const ATTEMPTS = 3;
 
+/** The end of every rubric. */
+export const REPLY_FORMAT = `Reply with one JSON object, holding one entry for each case. true means that the fault is present.
+{"verdicts": [{"id": "(the case's id)", "analysis": "(your reading)", "contradiction": true | false, "rash_certainty": true | false, "poor_reasoning": true | false}]}`;
+
 type Judgement = { finding: Finding } | { problem: string };
 
 const faults = { contradiction: z.boolean(), rash_certainty: z.boolean(), poor_reasoning: z.boolean() };

@@ -1,6 +1,7 @@
 import type { StageContext } from '../stage/context.js';
 import { type GameOutline, readShard, type StoredTurn } from '../store/games.js';
 import type { Shard } from '../store/shards.js';
+import type { Source } from '../store/sources.js';
 import type { LabelConfig } from './settings.js';
 
 export interface RuleName {
@@ -23,6 +24,10 @@ export interface RuleSet {
   untrained: string[];
   /** Whether its good speeches must pass verification. */
   verified: boolean;
+  /** Whether it plays forks, and so calls models. */
+  forks?: boolean;
+  /** A user's files that it comes from. */
+  sources?: Source[];
   /** For a set whose labels depend on settings and on whose turns are wanted: a name for those. */
   variant?(context: StageContext<LabelConfig>, agents: string[]): Promise<string>;
   /** Does whatever costly work the games need first. No `agents` means every agent. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { ArenaConfig } from '../arena/settings.js';
 import { TURN_KINDS } from '../games/game.js';
 import { concurrency, name, type Sections, section } from '../settings/fields.js';
+import { ownText } from '../settings/own-text.js';
 import { FAULTS } from './verdict.js';
 
 export const labelSections = {
@@ -26,6 +27,7 @@ export const labelSections = {
   verification: section(
     z.strictObject({
       judge: name.nullable().default(null),
+      rubric: ownText.optional(),
       reject_on: z.array(z.enum(FAULTS)).default(['contradiction']),
       batch_size: z.int().min(1).max(64).default(1),
       concurrency,

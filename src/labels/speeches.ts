@@ -9,7 +9,7 @@ export type PlacedSpeech = Speech & { game_id: string; turn: number };
 /** The good speeches of a shard, in order, with their prompts for a judge. */
 export function readGoodSpeeches({ games, store }: Shard, choice: TurnChoice): Promise<PlacedSpeech[]> {
   return store.query<PlacedSpeech>(
-    `SELECT game_id, turn, coalesce(move ->> 'speech', '') AS text, prompt, md5(prompt || response) AS key
+    `SELECT game_id, turn, coalesce(move ->> 'speech', response) AS text, prompt, md5(prompt || response) AS key
      FROM ${GOOD_SPEECHES} ORDER BY game_id, turn`,
     { ...choice, games },
   );

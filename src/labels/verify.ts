@@ -4,11 +4,13 @@ import pMap from 'p-map';
 import { type ResolvedAgent, resolveAgent } from '../agents/resolve.js';
 import { AgentConnections } from '../arena/connections.js';
 import { digest } from '../lib/digest.js';
+import { textSource } from '../settings/own-text.js';
 import { withLock } from '../stage/context.js';
 import type { GameFilter } from '../store/selection.js';
 import { SHARDS_AT_ONCE, type Shard, shardsOf } from '../store/shards.js';
+import { storeSources } from '../store/sources.js';
 import { chooseTurns, type TurnChoice } from './chosen-turns.js';
-import { type LabelContext, type SpeechChecks, speechChecksOf } from './context.js';
+import { type LabelContext, ruleSetOf, type SpeechChecks, speechChecksOf } from './context.js';
 import { factCheckSpeeches } from './fact-checking.js';
 import { asJudge } from './judge.js';
 import { GOOD_SPEECHES, readGoodSpeeches } from './speeches.js';
@@ -21,7 +23,7 @@ export async function resolveVerifier(
   { rubric, factCheck }: SpeechChecks,
 ): Promise<{ verifier: string; judge?: ResolvedAgent }> {
   const reference = context.config.verification.judge;
-  if (reference === null) return { verifier: `fact-check-${factCheck.version}` };
+  if (reference === null) return { verifier: `fact-check-${factCheck?.version}` };
   const player = await resolveAgent(context, reference);
   const judge = { ...player, spec: asJudge(player.spec) };
   return { verifier: `judge-${digest(rubric, judge.fingerprint)}`, judge };
@@ -49,7 +51,12 @@ export async function verify(context: LabelContext, filter: GameFilter = {}, var
   const { workspace, report, config } = context;
   const checks = speechChecksOf(config);
   if (!checks) {
-    report.note(`The ${config.labels.rules} rules judge a speech by its result alone, so none is verified.`);
+    const { name, verified } = ruleSetOf(config);
+    report.note(
+      verified
+        ? `No speech is verified, since ${config.game.name} has no rubric. To give one, set verification.rubric.`
+        : `The ${name} rules judge a speech by its result alone, so none is verified.`,
+    );
     return { verifier: NO_VERIFIER, method: 'none', speeches: 0, accepted: 0, rejected: 0, unverified: 0 };
   }
   const choice = await chooseTurns(context, filter, variant);
@@ -58,6 +65,7 @@ export async function verify(context: LabelContext, filter: GameFilter = {}, var
   const count = () => countOutcomes(context, choice, verifier);
 
   if (judge) {
+    await storeSources(workspace, verifier, textSource('verification.rubric', config.verification.rubric));
     // A resumed run does not ask again about its unverified speeches, or its dataset could differ from the one it trained on.
     const asked = workspace.path('tmp', `verified-${digest(context.runId, verifier, choice)}`);
     // One at a time for each judge, since runs on different games may still share speeches.
@@ -79,7 +87,7 @@ export async function verify(context: LabelContext, filter: GameFilter = {}, var
         await verification.cover(await readGoodSpeeches(shard, choice));
       writeFileSync(asked, '');
     });
-  } else await factCheckSpeeches(context, choice, verifier, checks.factCheck);
+  } else if (checks.factCheck) await factCheckSpeeches(context, choice, verifier, checks.factCheck);
 
   const { accepted = 0, rejected = 0, unverified = 0 } = await count();
   const speeches = accepted + rejected + unverified;

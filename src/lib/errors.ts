@@ -13,6 +13,12 @@ export class RunCancelled extends Error {
   override name = 'RunCancelled';
 }
 
+/** This game cannot go on, though others can. */
+export class GameFailed extends Error {}
+
+/** An environment or an agent in code raised an error, hung, or did not replay. */
+export class CodeFailed extends GameFailed {}
+
 /** Ctrl-C stopped the run. */
 export class Interrupted extends Error {}
 

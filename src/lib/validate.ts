@@ -17,6 +17,8 @@ export function validate<T>(schema: z.ZodType<T>, value: unknown, where: string 
   throw new InputError(lines.slice(0, 20).join('\n'));
 }
 
+export const method = z.custom((value) => typeof value === 'function', 'expected a function');
+
 /** A schema that is picked by the value's own keys, so that complaints are about the form that was meant. */
 export const chosenBy = <T>(choose: (value: Record<string, unknown>) => z.ZodType) =>
   z.looseObject({}).transform((value, context): T => {

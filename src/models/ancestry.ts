@@ -47,7 +47,7 @@ export async function recordsTrainedOn(
   const oldest = ancestry.at(-1);
   if (!oldest) return undefined;
   const datasets = ancestry.flatMap(({ dataset }) => dataset ?? []);
-  const lostModel = /^(sft|kto|dpo|grpo)-[0-9a-f]+$/.test(oldest.parent);
+  const lostModel = /^(sft|kto|dpo|rft|grpo)-[0-9a-f]+$/.test(oldest.parent);
   if (!lostModel && datasets.every((id) => workspace.manifest('datasets', id))) return recordsIn(workspace, datasets);
   // What a deleted ancestor learnt from is unknown, so a game counts as seen unless every dataset that has it holds it out.
   const nameOf = await recordNames(workspace);

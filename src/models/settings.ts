@@ -36,4 +36,6 @@ export type ServingSettings = z.infer<typeof servingSettings>;
 export interface Learning {
   lora: { rank: number } | null;
   precision: string;
+  /** Those that play beside the newest. */
+  earlier_versions?: { kept: number };
 }

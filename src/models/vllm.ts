@@ -59,6 +59,7 @@ export async function startVllm(
   }
   if (learns) {
     args.push(...roomForAdapter(learns.lora?.rank ?? 1));
+    if (learns.earlier_versions) args.push('--max-loras', String(1 + learns.earlier_versions.kept));
     // After temperature and constraints, which is the distribution that tokens are drawn from.
     args.push('--logprobs-mode', 'processed_logprobs');
     args.push('--structured-outputs-config', '{"backend": "guidance"}');

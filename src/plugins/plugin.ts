@@ -7,6 +7,7 @@ import type { EvaluationContext } from '../evaluation/settings.js';
 import type { Importer } from '../exchange/import.js';
 import type { BaseMove, Game, TurnKind } from '../games/game.js';
 import type { LabelHooks } from '../labels/context.js';
+import type { Installer } from '../runtime/install.js';
 import type { Fail } from '../settings/fields.js';
 import type { GameSection } from '../settings/game.js';
 import type { GameFilter } from '../store/selection.js';
@@ -22,6 +23,8 @@ export interface GamePlugin extends SeatingHooks, LabelHooks, DatasetHooks, Meas
   title?: string;
   /** Those of its wordings that do not begin with its name. */
   wordings?: string[];
+  /** Installs what the game needs, unless it is there. */
+  install?(installer: Installer): Promise<void>;
   /** The settings under `game` that may name a file, with their readers. A run keeps the content, not the path. */
   settingFiles?: Record<string, (path: string) => unknown>;
   /** Restates a config in another program's format as one of ours. Undefined for any other file. */

@@ -18,6 +18,8 @@ import { type Step, stepsOf } from './steps.js';
 
 /** Of speeches, about this share is labelled good, and goes to the judge. */
 const GOOD_SPEECHES = 0.5;
+/** A fork stops, on average, after about this share of the rounds that it may play. */
+const ROUNDS_PLAYED = 0.3;
 const VERDICT_TOKENS = 300;
 /** Stands for whoever played some stored games. */
 const STORED_AGENTS = 'their agents';
@@ -50,7 +52,7 @@ export async function estimateRun(workspace: Workspace, run: Run): Promise<Estim
       ('games' in step ? step.games : undefined) ??
       (step.kind === 'training' ? 0 : await storedGames(workspace, run, step));
     const scale = (games * step.times) / SAMPLE_GAMES;
-    for (const { agent, times, prompt_tokens, completion_tokens } of sampleCalls(config, step)) {
+    for (const { agent, times, prompt_tokens, completion_tokens } of await sampleCalls(config, step)) {
       const spec = specOf(config, agent);
       if (!('max_tokens' in spec)) continue;
       const count = scale * times;
@@ -91,16 +93,16 @@ export async function estimateRun(workspace: Workspace, run: Run): Promise<Estim
 }
 
 /** The calls that a step makes for the sample's games. */
-function sampleCalls(config: LoadedConfig, step: Step): (SampleTurn & { times: number })[] {
+async function sampleCalls(config: LoadedConfig, step: Step): Promise<(SampleTurn & { times: number })[]> {
   if (step.kind === 'training') return [];
   const each = (turns: SampleTurn[], times: number, changes: (turn: SampleTurn) => Partial<SampleTurn> = () => ({})) =>
     turns.map((turn) => ({ ...turn, ...changes(turn), times }));
   if (step.kind === 'offline') {
-    const turns = step.agents.flatMap((agent) => samplePlay(config, { self_play: agent }));
+    const turns = (await Promise.all(step.agents.map((agent) => samplePlay(config, { self_play: agent })))).flat();
     const asked = turns.filter((turn) => config.plugin.offlineTest?.asks(turn));
     return each(asked, 2);
   }
-  const turns = samplePlay(config, step.seating ?? { self_play: STORED_AGENTS }, step.stage === 'evaluate');
+  const turns = await samplePlay(config, step.seating ?? { self_play: STORED_AGENTS }, step.stage === 'evaluate');
   if (step.kind === 'games') return each(turns, 1);
 
   const learners = config.kto_dataset.agents ?? ['champion', 'sft'];
@@ -115,12 +117,12 @@ function sampleCalls(config: LoadedConfig, step: Step): (SampleTurn & { times: n
       completion_tokens: batch_size * VERDICT_TOKENS,
     }));
   }
-  // Assumes that a fork has half a game left, and that every sampled answer differs from the others.
+  // Assumes that a fork has half a game left, and that some sampled answer differs from the given one.
   const { turns_per_game, alternatives, rollouts, rollout_agent } = config.labels.counterfactual;
   const forks = Math.min(turns_per_game, own.length / SAMPLE_GAMES);
   return [
     ...each(own, (forks * alternatives * SAMPLE_GAMES) / own.length),
-    ...each(turns, (forks * (alternatives + 1) * rollouts) / 2, ({ agent }) => ({ agent: rollout_agent ?? agent })),
+    ...each(turns, forks * rollouts * ROUNDS_PLAYED, ({ agent }) => ({ agent: rollout_agent ?? agent })),
   ];
 }
 

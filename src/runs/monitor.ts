@@ -5,6 +5,7 @@ import type { LogEntry } from '../stage/log.js';
 import { logFile } from '../stage/run-files.js';
 import type { Row } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
+import { SELF_PLAY } from '../training/online/learners.js';
 import { type LearnerStatus, type Snapshot, snapshotFile } from '../training/online/monitor-writer.js';
 import { errorOf, type StoredRun } from './history.js';
 
@@ -14,7 +15,7 @@ const CURVES = ['reward', 'val/reward', 'frac_reward_zero_std', 'entropy', 'kl']
 export interface Monitor extends Snapshot {
   /** Why training is stalled, if it is. */
   hindrance: string | undefined;
-  learners: (LearnerStatus & { curves: Record<string, { update: number; value: number }[]> })[];
+  learners: (LearnerStatus & { title: string; curves: Record<string, { update: number; value: number }[]> })[];
 }
 
 /** Undefined until a run's online training has begun. */
@@ -29,7 +30,7 @@ export async function readMonitor(workspace: Workspace, run: StoredRun): Promise
     const own = rows.filter(({ model }) => model === learner.model);
     const byMetric = groupBy(own, ({ metric }) => metric);
     const curves = mapValues(byMetric, (points) => points.map(({ update, value }) => ({ update, value })));
-    return { ...learner, curves };
+    return { ...learner, title: learner.side === SELF_PLAY ? 'Self-play' : `The ${learner.side}`, curves };
   });
   return { ...snapshot, learners, hindrance: whyStalled(workspace, run, snapshot) };
 }

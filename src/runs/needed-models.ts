@@ -1,7 +1,7 @@
 import { isEqual, uniqWith } from 'es-toolkit';
 import type { z } from 'zod';
 import { declaredAgent, servingOf, specOf } from '../agents/resolve.js';
-import { sampleDecisions } from '../arena/schedule.js';
+import { sampleDecisions } from '../arena/random-play.js';
 import { type LoadedConfig, withPlugin } from '../config/schema.js';
 import { InputError, isExpected } from '../lib/errors.js';
 import { checkModel, loadsItsOwnWay, type ModelUse, templateArgumentsIn } from '../models/check.js';
@@ -36,7 +36,7 @@ export async function checkModels(context: StageContext, run: Run, queues: Queue
 
   const hasGpus = (await visibleGpus()).length > 0;
   const plays = steps.some(({ kind }) => kind !== 'training');
-  const [sample] = plays ? sampleDecisions(withPlugin(run.config)) : [];
+  const [sample] = plays ? await sampleDecisions(withPlugin(run.config)) : [];
   const roles = sample?.messages().map(({ role }) => role);
   // Those that are trained come first, and their check covers serving them.
   const distinct = uniqWith(
@@ -78,7 +78,7 @@ function startOf({ config, args, workflow }: Run, step: Step): Named | undefined
   if ('base' in args && args.base) return { reference: args.base, setting: '--base' };
   const { base }: z.infer<Objective['settings']> = config[step.objective];
   if (typeof base === 'string') return { reference: base, setting: `${step.objective}.base` };
-  return workflow === 'makto' && step.objective === 'kto' ? ownModel(config, 'champion') : undefined;
+  return workflow === 'makto' && step.objective === config.objective ? ownModel(config, 'champion') : undefined;
 }
 
 /** What one of the run's own names stands for from the start. */

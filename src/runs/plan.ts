@@ -1,5 +1,7 @@
 // Workflows run this too, so it imports nothing but types.
+
 import type { Config } from '../config/schema.js';
+import type { PlayObjective } from '../datasets/settings.js';
 import type { ObjectiveName } from '../training/settings.js';
 import type { Run, WorkflowName } from './request.js';
 
@@ -7,26 +9,32 @@ import type { Run, WorkflowName } from './request.js';
 export type Stage =
   | 'import'
   | 'demonstrate'
-  | 'sft rows'
+  | `${ObjectiveName} rows`
   | 'battle'
   | 'label'
   | 'verify'
-  | 'kto rows'
   | ObjectiveName
   | 'grpo'
   | 'promotion'
   | 'offline'
   | 'evaluate';
 
-const KTO_ROWS: Stage[] = ['label', 'verify', 'kto rows'];
+const rowsFor = (objective: PlayObjective): Stage[] => ['label', 'verify', `${objective} rows`];
 
 /** The stages that a run with `generations` goes through once for each. */
-export const GENERATION: Stage[] = ['battle', ...KTO_ROWS, 'kto', 'promotion'];
+export const generationOf = (objective: PlayObjective): Stage[] => [
+  'battle',
+  ...rowsFor(objective),
+  objective,
+  'promotion',
+];
 
 const when = (needed: unknown, ...stages: Stage[]): Stage[] => (needed ? stages : []);
 
 /** Naming a stage's output under `use` skips that stage, and the earlier ones that only served it. */
-function pipeline({ use, records, demonstrations, kto_dataset, grpo, generations, evaluation }: Config): Stage[] {
+function pipeline(config: Config): Stage[] {
+  // Runs of formats 1 and 2 name no objective.
+  const { use, records, demonstrations, kto_dataset, objective = 'kto', grpo, generations, evaluation } = config;
   const sft = !use.sft_model && !grpo?.base;
   const sftRows = sft && !use.sft_dataset;
   const kto = !use.kto_model && !grpo;
@@ -38,8 +46,8 @@ function pipeline({ use, records, demonstrations, kto_dataset, grpo, generations
     ...when(sftRows, 'sft rows'),
     ...when(sft, 'sft'),
     ...when(ktoSource === 'battles', 'battle'),
-    ...when(ktoRows, ...KTO_ROWS),
-    ...when(kto, 'kto'),
+    ...when(ktoRows, ...rowsFor(objective)),
+    ...when(kto, objective),
     ...when(generations, 'promotion'),
     ...when(grpo && !use.grpo_model, 'grpo'),
     ...when(evaluation.offline, 'offline'),
@@ -53,7 +61,7 @@ const PLANS: { [Workflow in WorkflowName]: (run: Run<Workflow>) => Stage[] } = {
   battle: () => ['battle'],
   extract: () => ['label'],
   verify: () => ['label', 'verify'],
-  dataset: ({ args }) => (args.objective === 'sft' ? ['sft rows'] : KTO_ROWS),
+  dataset: ({ args }) => (args.objective === 'sft' ? ['sft rows'] : rowsFor(args.objective)),
   train: ({ args }) => [args.objective],
   evaluate: () => ['evaluate'],
   evaluateTasks: () => ['evaluate'],

@@ -6,6 +6,7 @@ import { isRemote } from '../agents/spec.js';
 import { anchorModel, loadConfig } from '../config/load.js';
 import { pluginOf, requireHook } from '../config/plugins.js';
 import type { Config } from '../config/schema.js';
+import { PLAY_OBJECTIVES } from '../datasets/settings.js';
 import { Random } from '../games/random.js';
 import { InputError } from '../lib/errors.js';
 import { validate } from '../lib/validate.js';
@@ -26,7 +27,7 @@ const ARGUMENTS = {
   battle: z.strictObject({}),
   extract: gameFilter,
   verify: gameFilter,
-  dataset: gameFilter.extend({ objective: z.enum(['sft', 'kto']) }),
+  dataset: gameFilter.extend({ objective: z.enum(['sft', ...PLAY_OBJECTIVES]) }),
   train: z.strictObject({ objective: z.enum(OBJECTIVE_NAMES), dataset, base: model.optional() }),
   evaluate: z.strictObject({ candidate: model, baseline: model, side: name.optional(), opponent: model.optional() }),
   evaluateTasks: z.strictObject({
@@ -86,8 +87,13 @@ export function parseRequest<Workflow extends WorkflowName>(
   const args = validate<unknown>(ARGUMENTS[workflow], rest, 'input') as Run<Workflow>['args'];
   // A battle with no seed gets a random one, so that running it again plays new games.
   const defaults = workflow === 'battle' ? { seed: randomInt(2 ** 31) } : {};
-  const overrides =
-    seed === undefined ? set : { ...set, seed: seed === FRESH_SEED ? new Random(run_id).below(2 ** 31) : seed };
+  const { objective = 'sft' } = workflow === 'dataset' ? (args as Run<'dataset'>['args']) : {};
+  const overrides = {
+    ...(objective === 'dpo' && { 'labels.rules': 'counterfactual' }),
+    ...set,
+    ...(objective !== 'sft' && { objective }),
+    ...(seed !== undefined && { seed: seed === FRESH_SEED ? new Random(run_id).below(2 ** 31) : seed }),
+  };
   const config = loadConfig(given ?? (workflow === 'makto' ? 'quickstart' : {}), overrides, defaults);
   if (workflow === 'testOffline') requireHook(pluginOf(config.game), 'offlineTest', 'The offline test');
   if (workflow === 'evaluateTasks') requireHook(pluginOf(config.game), 'evaluateTasks', 'Evaluation on tasks');

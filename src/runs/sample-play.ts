@@ -1,8 +1,10 @@
 import { mapValues, range } from 'es-toolkit';
+import { playAtRandom, unlessCodeFailed } from '../arena/random-play.js';
 import { setupFor } from '../arena/schedule.js';
 import { type Seating, seatAgents } from '../arena/seating.js';
 import type { LoadedConfig } from '../config/schema.js';
 import type { BaseMove, TurnKind } from '../games/game.js';
+import { randomMoveFor } from '../games/game.js';
 import { Random } from '../games/random.js';
 
 export const SAMPLE_GAMES = 60;
@@ -26,32 +28,29 @@ function withTypicalTexts({ game, plugin }: LoadedConfig, move: BaseMove): BaseM
 }
 
 /** The turns of some games as a script would play them. */
-export function samplePlay(config: LoadedConfig, seating: Seating, heldOut = false): SampleTurn[] {
-  const game = config.plugin.game;
+export async function samplePlay(config: LoadedConfig, seating: Seating, heldOut = false): Promise<SampleTurn[]> {
+  const { game } = config.plugin;
   const [script] = game.scripts;
   const tokensIn = (text: string): number => Buffer.byteLength(text) / BYTES_A_TOKEN;
-  return range(SAMPLE_GAMES).flatMap((seed) => {
-    const match = game.start(setupFor(config, heldOut ? 'evaluation' : 'battle', seed).options, seed);
+  const turns: SampleTurn[] = [];
+  for (const seed of range(SAMPLE_GAMES)) {
+    const { options } = setupFor(config, heldOut ? 'evaluation' : 'battle', seed);
     const random = new Random(seed, 'sample');
-    const agents = seatAgents(seating, match.seats, random, config.plugin);
-    const turns: SampleTurn[] = [];
-    while (!match.outcome) {
-      const moves = match.pending.map((decision) => {
-        const { seat, kind } = decision;
-        const played = script ? decision.scriptedMove(script, random) : decision.randomMove(random);
-        const move = withTypicalTexts(config, played);
-        const texts = decision.messages().map(({ content }) => content);
-        turns.push({
-          agent: agents[seat - 1] as string,
-          kind,
-          side: match.seats[seat - 1]?.side as string,
-          prompt_tokens: tokensIn(texts.join('')),
-          completion_tokens: tokensIn(decision.write(move)),
-        });
-        return move;
+    const agents = seatAgents(seating, game.start(options, seed).seats, random, config.plugin);
+    await playAtRandom(config, { options, seed }, random, async (decision, _random, { seats }) => {
+      const { seat, kind } = decision;
+      const played = script ? decision.scriptedMove(script, random) : await randomMoveFor(decision, random);
+      const move = withTypicalTexts(config, played);
+      const texts = decision.messages().map(({ content }) => content);
+      turns.push({
+        agent: agents[seat - 1] as string,
+        kind,
+        side: seats[seat - 1]?.side as string,
+        prompt_tokens: tokensIn(texts.join('')),
+        completion_tokens: tokensIn(decision.write(move)),
       });
-      match.apply(moves);
-    }
-    return turns;
-  });
+      return move;
+    }).catch(unlessCodeFailed);
+  }
+  return turns;
 }

@@ -3,13 +3,13 @@ import { agentsIn, bySide, type Seating, withEarlierChampions } from '../arena/s
 import type { Config, LoadedConfig } from '../config/schema.js';
 import { withPlugin } from '../config/schema.js';
 import type { Matchup } from '../evaluation/matchups.js';
-import { speechChecksOf } from '../labels/context.js';
+import { ruleSetOf, speechChecksOf } from '../labels/context.js';
 import { settingsOf } from '../settings/game.js';
-import { learnerSides, validationTasks } from '../training/online/learners.js';
+import { learnerSides, SELF_PLAY, testedSide, validationTasks } from '../training/online/learners.js';
 import type { GrpoSettings } from '../training/online/settings.js';
 import type { ObjectiveName } from '../training/settings.js';
 import type { Stage } from './plan.js';
-import { GENERATION, planOf } from './plan.js';
+import { generationOf, planOf } from './plan.js';
 import type { Run } from './request.js';
 
 /** What a stage needs of models or GPUs, foreseen from the request alone. `games` is missing where they are stored ones. */
@@ -75,11 +75,16 @@ function evaluation(config: LoadedConfig, matchup: Matchup): Step[] {
 
 function online(config: LoadedConfig, grpo: GrpoSettings): Step[] {
   const learners = learnerSides(config);
-  const agentOf = (side: string): string => (learners.includes(side) ? learnerName(side) : (grpo.opponent as string));
+  const agentOf = (side: string): string =>
+    grpo.self_play ? learnerName(SELF_PLAY) : learners.includes(side) ? learnerName(side) : (grpo.opponent as string);
   const seating = bySide(Object.fromEntries(config.plugin.game.sides.map((side) => [side, agentOf(side)])));
-  const validations = grpo.validate_every ? 1 + Math.ceil(grpo.updates / grpo.validate_every) : 0;
-  const count = grpo.updates * grpo.tasks * grpo.group_size + validations * validationTasks(config);
-  return [games('grpo', seating, count)];
+  const validations = grpo.validate_every
+    ? (1 + Math.ceil(grpo.updates / grpo.validate_every)) * validationTasks(config)
+    : 0;
+  const rollouts = grpo.updates * grpo.tasks * grpo.group_size;
+  if (!grpo.self_play || !grpo.opponent) return [games('grpo', seating, rollouts + validations)];
+  const against = Object.fromEntries(config.plugin.game.sides.slice(1).map((side) => [side, grpo.opponent as string]));
+  return [games('grpo', seating, rollouts), games('grpo', { ...seating, ...against }, validations)];
 }
 
 /** The seating of a run's last battle, when the most champions have gone before. */
@@ -95,9 +100,9 @@ function fullestSeating({ battle, use, generations, promotion }: LoadedConfig): 
 /** The games that a run labels, if it plays them itself. */
 type Source = { seating?: Seating; games?: number };
 
-function labelling({ labels }: LoadedConfig, source: Source): Step[] {
-  if (labels.rules !== 'counterfactual') return [];
-  const { rollout_agent } = labels.counterfactual;
+function labelling(config: LoadedConfig, source: Source): Step[] {
+  if (!ruleSetOf(config).forks) return [];
+  const { rollout_agent } = config.labels.counterfactual;
   const agents = [...(source.seating ? agentsIn(source.seating) : []), ...(rollout_agent ? [rollout_agent] : [])];
   return [{ kind: 'forks', stage: 'label', times: 1, agents, ...source }];
 }
@@ -121,8 +126,8 @@ function matchupsOf({ args, workflow }: Run, config: LoadedConfig): Matchup[] {
     ? learnerSides(config).map((side) => ({
         candidate: 'grpo',
         baseline: 'sft',
-        side,
-        opponent: grpo.opponent ?? 'sft',
+        side: testedSide(side),
+        opponent: grpo.opponent ?? (grpo.self_play ? undefined : 'sft'),
       }))
     : [{ candidate: 'kto', baseline: generations || use.champion ? 'champion' : 'sft' }];
   return [...own, ...evaluation.also];
@@ -138,6 +143,8 @@ export function stepsOf(run: Run): Step[] {
       case 'import':
       case 'sft rows':
       case 'kto rows':
+      case 'dpo rows':
+      case 'rft rows':
         return [];
       case 'demonstrate':
         return [
@@ -172,5 +179,5 @@ export function stepsOf(run: Run): Step[] {
   };
   return plan
     .flatMap(stepsIn)
-    .map((step) => ({ ...step, times: (GENERATION.includes(step.stage) && generations) || 1 }));
+    .map((step) => ({ ...step, times: (generationOf(config.objective).includes(step.stage) && generations) || 1 }));
 }

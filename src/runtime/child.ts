@@ -77,7 +77,7 @@ export function startChild(command: string, args: string[], { log, env, cwd, sig
   };
 }
 
-function killGroup(leader: number | undefined): void {
+export function killGroup(leader: number | undefined): void {
   try {
     if (leader) process.kill(-leader, 'SIGKILL');
   } catch {

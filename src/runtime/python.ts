@@ -38,9 +38,12 @@ export function installedPython(): string | undefined {
 /** The minor versions of Python 3 for which all of `native/`'s requirements have builds. */
 const [OLDEST, NEWEST] = [11, 14];
 
-export async function systemPython(): Promise<string> {
+const versioned = range(NEWEST, OLDEST - 1, -1).map((minor) => `python3.${minor}`);
+
+/** The usual Python on PATH or, with `newest`, the newest that will do. */
+export async function systemPython({ newest = false } = {}): Promise<string> {
   const found = new Set<string>();
-  for (const name of ['python3', ...range(NEWEST, OLDEST - 1, -1).map((minor) => `python3.${minor}`), 'python']) {
+  for (const name of [...(newest ? versioned : []), 'python3', ...versioned, 'python']) {
     const { stdout } = await execa(name, ['--version'], { reject: false });
     const [version, minor] = /3\.(\d+)/.exec(stdout ?? '') ?? [];
     if (Number(minor) >= OLDEST && Number(minor) <= NEWEST) return name;

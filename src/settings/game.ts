@@ -1,5 +1,6 @@
 import { omit } from 'es-toolkit';
 import type { Game } from '../games/game.js';
+import type { Source } from '../store/sources.js';
 
 /** A config's `game` section: which game, and that game's own settings. */
 export interface GameSection {
@@ -17,6 +18,8 @@ export interface GameConfig {
     game: Game;
     /** Changes whenever the same options, seed and answers may give another game. */
     revision: number | string;
+    /** The files of a user's own game. */
+    sources?: Source[];
   };
 }
 

@@ -6,4 +6,5 @@ const TIMES = new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', timeStyle:
 
 export const when = (time: string): string => TIMES.format(new Date(time));
 
-export const resultOf = (winner: string): string => (winner === 'draw' ? 'Draw' : `${capitalised(winner)} won`);
+export const resultOf = (winner: string): string =>
+  winner === 'draw' ? 'Draw' : `${capitalised(spaced(winner).replaceAll('+', ' and '))} won`;

@@ -1,4 +1,5 @@
-import { groupBy, mapValues, uniqBy } from 'es-toolkit';
+import { groupBy, mapValues, uniq, uniqBy } from 'es-toolkit';
+import type { Message } from '../games/game.js';
 import { digest } from '../lib/digest.js';
 import { compact } from './compaction.js';
 import { readingAhead, rowsByGame, type Shard, shardsOf } from './shards.js';
@@ -76,6 +77,15 @@ export async function metricsOf(workspace: Workspace, games: string[]): Promise<
   const rows = await workspace.query<Row<'game_metrics'>>(`FROM game_metrics WHERE ${AMONG_GAMES}`, { games });
   const byGame = groupBy(rows, ({ game_id }) => game_id);
   return mapValues(byGame, (metrics) => Object.fromEntries(metrics.map(({ metric, value }) => [metric, value])));
+}
+
+/** The prompts of some turns, by `turnId`. */
+export async function promptsOf(workspace: Workspace, turns: StoredTurn[]): Promise<Map<string, Message[]>> {
+  const rows = await workspace.query<{ id: string; messages: Message[] }>(
+    `SELECT game_id || '/' || turn AS id, messages FROM turns WHERE ${AMONG_GAMES} AND id IN (SELECT unnest($turns))`,
+    { games: uniq(turns.map(({ game_id }) => game_id)), turns: turns.map(turnId) },
+  );
+  return new Map(rows.map(({ id, messages }) => [id, messages]));
 }
 
 /** Reads games a shard at a time. */

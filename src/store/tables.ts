@@ -198,7 +198,7 @@ export const TABLES = {
     evaluated_at: time,
   },
   sources: {
-    /** An `agent_id`, a rule set's `NAME@VARIANT`, a verifier, or an SFT dataset. */
+    /** An `agent_id`, a rule set's `NAME@VARIANT`, a verifier, or the id of a batch, a dataset or a model. */
     owner: text,
     setting: text,
     file: orNull(text),

@@ -26,7 +26,11 @@ interface DatasetOrigins extends Pick<Dataset, 'inputs'> {
     example: string;
   })[];
   rows?: TracedRow[];
+  files: OwnFile[];
 }
+
+/** A file or a text of the user's that had a part in it. The `sources` view has its content. */
+type OwnFile = Omit<Row<'sources'>, 'content'>;
 
 export interface Lineage {
   id: string;
@@ -36,6 +40,8 @@ export interface Lineage {
   /** For a game or a turn. */
   labels: Pick<Row<'labels'>, 'turn' | 'seat' | 'phase' | 'rule_set' | 'rule' | 'good' | 'reason'>[];
   verdicts: Row<'verdicts'>[];
+  /** For a batch, a game or a turn. */
+  files: OwnFile[];
   /** The datasets that took rows from it. */
   datasets: { dataset: string; split: string; rows: number; copies: number }[];
   /** The models that learnt from it, or descend from one that did. */
@@ -44,7 +50,7 @@ export interface Lineage {
 
 /** Traces a model, dataset, batch, game, or turn (`GAME/TURN`, as a row's id begins) in both directions. */
 export async function lineageOf(workspace: Workspace, id: string, withRows = false): Promise<Lineage> {
-  const none = { origins: [], labels: [], verdicts: [], datasets: [] };
+  const none = { origins: [], labels: [], verdicts: [], files: [], datasets: [] };
   if (workspace.manifest('models', id)) {
     const origins: Lineage['origins'] = [];
     for (const { model, parent, dataset } of ancestryOf(workspace, id)) {
@@ -62,7 +68,13 @@ export async function lineageOf(workspace: Workspace, id: string, withRows = fal
   }
   if (workspace.manifest('batches', id)) {
     const among = 'game_id IN (SELECT game_id FROM batch_games WHERE batch_id = $id)';
-    return { id, type: 'batch', ...none, ...(await usesOf(workspace, among, { id })) };
+    return {
+      id,
+      type: 'batch',
+      ...none,
+      files: await filesBehind(workspace, among, { id }),
+      ...(await usesOf(workspace, among, { id })),
+    };
   }
   const [, game = '', turn] = /^(\w+)(?:\/(\d{1,6})(?:\/\w+)?)?$/.exec(id) ?? [];
   const place = `game_id = $game${turn ? ` AND turn = ${turn}` : ''}`;
@@ -77,9 +89,33 @@ export async function lineageOf(workspace: Workspace, id: string, withRows = fal
       { game },
     ),
     verdicts: await workspace.query(`FROM verdicts WHERE ${place} ORDER BY turn, verifier`, { game }),
+    files: await filesBehind(
+      workspace,
+      'game_id = $game',
+      { game },
+      await workspace.values(
+        `SELECT rule_set || '@' || variant FROM labels WHERE ${place} UNION SELECT verifier FROM verdicts WHERE ${place}`,
+        { game },
+      ),
+    ),
     ...(await usesOf(workspace, place, { game })),
   };
 }
+
+/** The users' files behind the games that meet a condition and behind their agents, and those of some other owners. */
+const filesBehind = (
+  workspace: Workspace,
+  games: string,
+  parameters: Record<string, string>,
+  owners: string[] = [],
+): Promise<OwnFile[]> =>
+  workspace.query(
+    `SELECT min(owner) AS owner, setting, min(file) AS file, digest FROM sources
+     WHERE list_contains($owners, owner)
+        OR owner IN (SELECT agent_id FROM seats WHERE ${games} UNION SELECT batch_id FROM batch_games WHERE ${games})
+     GROUP BY setting, digest ORDER BY setting, file, digest`,
+    { ...parameters, owners },
+  );
 
 async function usesOf(
   workspace: Workspace,
@@ -111,7 +147,8 @@ function descendantsOf(workspace: Workspace, learntDirectly: (model: TrainedMode
 async function episodesOf(workspace: Workspace, model: string): Promise<DatasetOrigins> {
   const sql = 'SELECT count(*) FROM episodes WHERE model = $model AND trained';
   const [games = 0] = await workspace.values<number>(sql, { model });
-  return { inputs: {}, games, sources: [] };
+  const played = 'game_id IN (SELECT game_id FROM episodes WHERE model = $model)';
+  return { inputs: {}, games, sources: [], files: await filesBehind(workspace, played, { model }, [model]) };
 }
 
 async function originsOf(workspace: Workspace, dataset: string, withRows: boolean): Promise<DatasetOrigins> {
@@ -139,5 +176,7 @@ async function originsOf(workspace: Workspace, dataset: string, withRows: boolea
   const rows = withRows
     ? await workspace.query<TracedRow>(`FROM ${traced} ORDER BY game_id, turn, row_id`, parameters)
     : undefined;
-  return { dataset, inputs, games, sources, rows };
+  const used = 'game_id IN (SELECT game_id FROM dataset_rows WHERE dataset_id = $dataset)';
+  const files = await filesBehind(workspace, used, { dataset }, [dataset, `${rules}@${variant}`, verifier]);
+  return { dataset, inputs, games, sources, rows, files };
 }

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { sizeOf } from '../../src/agents/billing.js';
 import { providerAt } from '../../src/agents/providers.js';
 import { battle } from '../../src/arena/battle.js';
-import { sampleDecisions } from '../../src/arena/schedule.js';
+import { sampleDecisions } from '../../src/arena/random-play.js';
 import { takeTurn } from '../../src/arena/turn.js';
 import { Budget } from '../../src/stage/budget.js';
 import { Attempt } from '../../src/store/journal.js';

@@ -1,4 +1,4 @@
-import { Argument, type Command } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import { duration, oneMore, wholeNumber } from '../options.js';
 import { budgeted, command, overridable, recordsOption } from './shared.js';
 
@@ -9,9 +9,15 @@ export function addOperations(program: Command): void {
 
   command(program, 'init', 'write a commented config, with a JSON Schema for editors')
     .option('--game <name>', 'write a working game of this name instead, with its test and a config')
-    .option('--out <dir>', "the folder (default: this one, or the game's name)")
-    .action(async ({ game, ...options }) => {
-      const { initConfig, initGame } = await import('../init.js');
+    .addOption(
+      new Option('--example <kind>', 'write a working example of one of these instead')
+        .choices(['prompt', 'agent', 'rules', 'rubric', 'environment'])
+        .conflicts('game'),
+    )
+    .option('--out <dir>', "the folder (default: this one, or the game's or example's name)")
+    .action(async ({ game, example, ...options }) => {
+      const { initConfig, initExample, initGame } = await import('../init.js');
+      if (example) return initExample(example, options);
       await (game === undefined ? initConfig(options) : initGame(game, options));
     });
 

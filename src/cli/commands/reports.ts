@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { filterIn } from '../options.js';
-import { command, filtered } from './shared.js';
+import { command, filtered, overridable } from './shared.js';
 
 /** The commands that only read the workspace. */
 export function addReports(program: Command): void {
@@ -22,6 +22,23 @@ export function addReports(program: Command): void {
     (await import('../label-diff.js')).showLabelDiff(from, to, filterIn(options), options),
   );
 
+  overridable(
+    filtered(
+      command(labels, 'try [rules]', 'show how some rules would label stored games, at no cost'),
+      "only this agent's turns",
+    ),
+  )
+    .option('--config <config>', 'take the game, and by default the rules, from a config')
+    .option('--against <rules>', "the rule set to compare with (default: the game's own)")
+    .option('--judge [verifier]', "report on a judge's stored verdicts instead")
+    .action(async (rules, options) =>
+      (await import('../label-trial.js')).showLabelTrial(rules, filterIn(options), options),
+    );
+
+  overridable(command(program, 'prompts [config]', "print some of a game's prompts, as an agent would be sent them"))
+    .option('--agent <name>', "with this agent's system prompt and wording (default: the run's own models)")
+    .action(async (config, options) => (await import('../prompts.js')).showPrompts({ ...options, config }));
+
   command(program, 'lineage <id>', 'trace a model, dataset, batch, game or GAME/TURN to what made it and what it made')
     .option('--rows', 'list every row, with its turn, rule and verdict')
     .action(async (id, options) => (await import('../lineage.js')).showLineage(id, options));
@@ -40,7 +57,7 @@ export function addReports(program: Command): void {
     .option('--format <name>', 'the format', 'original')
     .action(async (options) => (await import('../export.js')).writeGames(filterIn(options), options));
 
-  exported('dataset <id>', 'write an SFT or KTO dataset for another trainer')
+  exported('dataset <id>', 'write an SFT, KTO or DPO dataset for another trainer')
     .addOption(oneOf('--format <name>', 'the type of file', ['jsonl', 'parquet', 'arrow', 'csv']))
     .addOption(oneOf('--for <trainer>', 'whose columns to write', ['trl', 'llama-factory']))
     .action(async (id, options) => (await import('../export.js')).writeDataset(id, options));

@@ -1,10 +1,11 @@
 import { Argument, type Command } from 'commander';
+import { PLAY_OBJECTIVES } from '../../datasets/settings.js';
 import { OBJECTIVE_NAMES } from '../../training/settings.js';
 import { filterIn, wholeNumber } from '../options.js';
 import { defineEval } from './eval.js';
 import { budgeted, command, filtered, overridable, recordsOption, start } from './shared.js';
 
-const RULES = ['--rules <name>', "one of the game's rule sets, such as outcome"] as const;
+const RULES = ['--rules <name>', "one of the game's rule sets, such as outcome, or a module of your own"] as const;
 const labelFlags = (rules?: string, agents?: string[]) => ({ 'labels.rules': rules, 'kto_dataset.agents': agents });
 
 /** The commands that run as workflows. */
@@ -44,11 +45,13 @@ export function addStages(program: Command): void {
     start('verify', options, filterIn(options), labelFlags(rules, agent)),
   );
 
-  overTurns('dataset', 'build SFT rows, or labelled, verified and balanced KTO rows')
-    .addArgument(new Argument('<objective>').choices(['sft', 'kto']))
+  overTurns('dataset', 'build rows for an objective: all turns, labelled ones, pairs from forks, or good ones')
+    .addArgument(new Argument('<objective>').choices(['sft', ...PLAY_OBJECTIVES]))
     .action((objective, { agent, rules, ...options }, cli) => {
-      if (objective === 'sft' && (rules || agent)) cli.error('error: --rules and --agent are for KTO datasets');
-      return start('dataset', options, { objective, ...filterIn(options) }, labelFlags(rules, agent));
+      if (objective === 'sft' && rules)
+        cli.error('error: to imitate only the turns that rules call good, use dataset rft');
+      const flags = objective === 'sft' ? { 'sft_dataset.agents': agent } : labelFlags(rules, agent);
+      return start('dataset', options, { objective, ...filterIn(options) }, flags);
     });
 
   stage('train', 'train a model on a dataset')

@@ -1,5 +1,4 @@
 import { mapValues } from 'es-toolkit';
-import { counterfactualRules } from '../../labels/counterfactual-rules.js';
 import { digest } from '../../lib/digest.js';
 import type { GamePlugin } from '../plugin.js';
 import { originalMultiplier } from './datasets/original-multipliers.js';
@@ -33,8 +32,8 @@ export const werewolfPlugin: GamePlugin = {
     default: defaultRules,
     original: originalRules,
     paper: paperRules,
-    counterfactual: counterfactualRules(({ target, potion, speech }: Move) => JSON.stringify([target, potion, speech])),
   },
+  effectOf: ({ target, potion, speech }: Move) => JSON.stringify([target, potion, speech]),
   speechChecks: { rubric: RUBRIC, factCheck },
   sftWording,
   turnsWithHindsight,

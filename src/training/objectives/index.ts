@@ -2,4 +2,5 @@
 
 export { dpo } from './dpo.js';
 export { kto } from './kto.js';
+export { rft } from './rft.js';
 export { sft } from './sft.js';

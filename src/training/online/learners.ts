@@ -3,11 +3,18 @@ import { trainedModels } from '../../models/ancestry.js';
 import { settingsOf } from '../../settings/game.js';
 import type { TrainingConfig, TrainingContext } from '../settings.js';
 
+/** In place of a side, for the one learner that plays all of them. */
+export const SELF_PLAY = 'self-play';
+
 /** The sides that learn, each with a model of its own. */
 export function learnerSides({ plugin, grpo }: TrainingConfig): string[] {
+  if (grpo?.self_play) return [SELF_PLAY];
   const named = Object.keys(grpo?.learners ?? {});
   return named.length > 0 ? named : plugin.game.sides.slice(0, 1);
 }
+
+/** The only side that a learner is tested on, if it has just one. */
+export const testedSide = (side: string | undefined): string | undefined => (side === SELF_PLAY ? undefined : side);
 
 const USUAL_VALIDATION_TASKS = 128;
 
@@ -18,5 +25,5 @@ export const validationTasks = ({ game, plugin, grpo }: TrainingConfig): number 
 export async function trainedSide(context: TrainingContext, reference: string): Promise<string | undefined> {
   const { model } = await resolveAgent(context, reference);
   const trained = trainedModels(context.workspace).find(({ weights }) => weights === model?.checksum);
-  return (trained?.settings as { side?: string } | undefined)?.side ?? learnerSides(context.config)[0];
+  return testedSide((trained?.settings as { side?: string } | undefined)?.side ?? learnerSides(context.config)[0]);
 }

@@ -63,18 +63,29 @@ export async function rolloutMetrics({ workspace, session }: OnlineContext, { mo
      JOIN games USING (game_id) GROUP BY ALL`,
     parameters,
   );
+  const sides = session.settings.self_play
+    ? await workspace.query<{ side: string; reward: number }>(
+        `WITH ${own} SELECT side, avg(reward) AS reward FROM own GROUP BY side`,
+        parameters,
+      )
+    : [];
+  const bySide = sides.map(({ side, reward }) => [`reward/${side}`, reward]);
   const byTask = tasks.flatMap(({ name, ...values }) =>
     Object.entries(values).map(([kind, value]) => [`${name}_${kind}`, value]),
   );
-  return { ...overall, staleness: update - 1 - parameters.policyVersion, ...Object.fromEntries(byTask) };
+  return {
+    ...overall,
+    staleness: update - 1 - parameters.policyVersion,
+    ...Object.fromEntries([...bySide, ...byTask]),
+  };
 }
 
 /** With one rollout of each task, Explorer's pass@k is the share of tasks with a win. */
-export async function validationMetrics(workspace: Workspace, { side }: Learner, finished: string[], failed: number) {
+export async function validationMetrics(workspace: Workspace, { model }: Learner, finished: string[], failed: number) {
   const games = difference(finished, [...(await mostlyFallbacksAmong(workspace, finished))]);
   const gaps = failed + finished.length - games.length;
   const teams = `teams AS (SELECT game_id, board, avg(reward) AS reward, any_value(${SCORE}) AS score
-                           FROM seats JOIN games USING (game_id) WHERE ${AMONG_GAMES} AND side = $side GROUP BY ALL)`;
+                           FROM seats JOIN games USING (game_id) WHERE ${AMONG_GAMES} AND agent = $model GROUP BY ALL)`;
   const means = await workspace.query<{ name: string; value: number }>(
     `WITH ${teams}, reported AS (FROM game_metrics JOIN teams USING (game_id))
      SELECT 'val/' || name AS name, avg(value) AS value FROM (
@@ -83,9 +94,9 @@ export async function validationMetrics(workspace: Workspace, { side }: Learner,
        UNION ALL SELECT 'test_score/pass@k/' || board, (score = 1)::INT FROM teams
        UNION ALL SELECT board || '/' || metric, value FROM reported
        UNION ALL SELECT 'all/' || metric, value FROM reported) GROUP BY ALL`,
-    { games, side },
+    { games, model },
   );
-  const scores = await workspace.values<number>(`WITH ${teams} SELECT score FROM teams`, { games, side });
+  const scores = await workspace.values<number>(`WITH ${teams} SELECT score FROM teams`, { games, model });
   const { value, value_low, value_high } = estimateWithGaps([
     ...scores.map((score): CountWithGaps => [score, 1, 0]),
     ...Array(gaps).fill([0, 0, 1]),

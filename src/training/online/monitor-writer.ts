@@ -1,7 +1,7 @@
 import { pick } from 'es-toolkit';
 import { writeJson } from '../../lib/json.js';
-import type { StageContext } from '../../stage/context.js';
 import type { Workspace } from '../../store/workspace.js';
+import type { TrainingContext } from '../settings.js';
 import { diagnose, type Metrics, UPDATES_JUDGED } from './diagnoses.js';
 import type { Pool, PoolStatus } from './pool.js';
 import type { Session } from './session.js';
@@ -42,13 +42,15 @@ export class MonitorWriter implements Disposable {
   #pools: Pool[] = [];
 
   constructor(
-    private readonly context: StageContext,
+    private readonly context: TrainingContext,
     { settings, learners }: Session,
   ) {
     this.#snapshot = {
       state: 'starting',
       update: 1,
-      ...pick(settings, ['updates', 'tasks', 'group_size']),
+      ...pick(settings, ['updates', 'group_size']),
+      // In self-play, each side of a task is a group.
+      tasks: settings.tasks * (settings.self_play ? context.config.plugin.game.sides.length : 1),
       weights: 0,
       running: 0,
       advanced_at: new Date().toISOString(),

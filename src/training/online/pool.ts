@@ -7,6 +7,7 @@ const SD_FLOOR = 1e-4;
 export interface Episode {
   task_id: string;
   game_id: string;
+  side: string;
   reward: number;
 }
 
@@ -48,6 +49,10 @@ export class Pool {
     const byName = <Value>(map: Map<string, Value>): Value[] =>
       [...map].sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true })).map(([, value]) => value);
     return byName(this.#groups).map(byName);
+  }
+
+  gamesWithSignal(): string[] {
+    return this.groups.filter(hasSignal).flatMap((group) => group.map(({ game_id }) => game_id));
   }
 
   status(): PoolStatus {

@@ -3,9 +3,9 @@ import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Field, Float32, Float64, Int32, List, Utf8 } from 'apache-arrow';
 import { groupBy, meanBy, range } from 'es-toolkit';
-import { playSchedule } from '../../arena/batch.js';
+import { playAvailable, playSchedule } from '../../arena/batch.js';
 import type { AgentConnections } from '../../arena/connections.js';
-import { setupFor } from '../../arena/schedule.js';
+import type { ScheduledGame } from '../../arena/schedule.js';
 import { writeArrowFile } from '../../lib/arrow-file.js';
 import { digest } from '../../lib/digest.js';
 import { AMONG_GAMES } from '../../store/games.js';
@@ -13,9 +13,11 @@ import type { Row } from '../../store/tables.js';
 import type { Workspace } from '../../store/workspace.js';
 import type { TrainingContext } from '../settings.js';
 import type { TensorBoard } from '../tensorboard.js';
+import { groupFor } from './lineups.js';
 import type { MonitorWriter } from './monitor-writer.js';
 import { Pool } from './pool.js';
-import { type Learner, playersOf, type Session, scheduleFor } from './session.js';
+import type { Learner, Session } from './session.js';
+import { resamplingRounds } from './settings.js';
 
 /** What stays up for the whole of an online training. */
 export interface OnlineContext extends TrainingContext {
@@ -34,54 +36,81 @@ const partOf = ({ id }: Session, update: number): string => digest(id, update);
 export const isPlayed = (workspace: Workspace, session: Session, update: number): boolean =>
   Boolean(workspace.manifest('episodes', partOf(session, update)));
 
+/** Replacements are drawn from far beyond the tasks of any update. */
+const TASKS_BETWEEN_ROUNDS = 1e9;
+
+type Gathering = Learner & { pool: Pool };
+
 /** Plays one update's groups, and stores every learner's episodes with their advantages. */
 export async function playUpdate(context: OnlineContext, update: number): Promise<void> {
-  const { config, workspace, session, connections, monitor } = context;
-  const { tasks, group_size, concurrency, mask_truncated } = session.settings;
+  const { config, workspace, session, monitor } = context;
+  const { settings } = session;
   const policyVersion = policyVersionFor(session, update);
-  const players = playersOf(config, session, policyVersion, true);
-  const schedule = range((update - 1) * tasks, update * tasks).flatMap((task) =>
-    range(group_size).map((rollout) => ({
-      ...scheduleFor(config, session, setupFor(config, 'rollout', task, rollout), players),
-      task_id: `task-${task + 1}`,
-    })),
-  );
-  const taskOf = new Map(schedule.map(({ id, task_id }) => [id, task_id]));
-  const pools = session.learners.map((learner) => ({ ...learner, pool: new Pool(session.settings) }));
-  const enter = (seats: Row<'seats'>[]): void => {
-    for (const { side, pool } of pools) {
-      const team = seats.filter((seat) => seat.side === side);
-      const game_id = team[0]?.game_id;
-      if (game_id)
-        pool.add({ task_id: taskOf.get(game_id) ?? '', game_id, reward: meanBy(team, ({ reward }) => reward) });
-    }
-  };
-
+  const rounds = resamplingRounds(settings);
+  const mostGroups = settings.tasks * (1 + rounds) * (settings.self_play ? config.plugin.game.sides.length : 1);
+  const pools = session.learners.map((learner) => ({ ...learner, pool: new Pool({ ...settings, tasks: mostGroups }) }));
   monitor.gather(update, pools);
-  const { gameIds: games, failures } = await playSchedule(context, schedule, {
-    source: 'rollout',
-    concurrency,
-    connections,
-    onPlayed: ({ seats }) => enter(seats),
-    onProgress: (done, total) => monitor.running(Math.min(concurrency, total - done)),
-  });
-  if (failures.length > 0)
-    context.report.warn(
-      `Update ${update} goes without ${failures.length} games that failed. They do not count as losses.`,
-    );
-  // Add the games that an earlier attempt played, which `onPlayed` has not seen.
-  const seats = await workspace.query<Row<'seats'>>(`FROM seats WHERE ${AMONG_GAMES}`, { games });
-  for (const ofGame of Object.values(groupBy(seats, ({ game_id }) => game_id))) enter(ofGame);
 
-  const cut = mask_truncated ? await truncatedAmong(workspace, games, policyVersion) : new Set();
-  const episodes = pools.flatMap(({ model, side, pool }) =>
+  const [games, replaced] = [[] as string[], new Set<string>()];
+  for (let [round, wanted] = [0, settings.tasks]; wanted > 0; round++) {
+    const first = (update - 1) * settings.tasks + round * TASKS_BETWEEN_ROUNDS;
+    const groups = range(first, first + wanted).map((task) => ({
+      task,
+      games: groupFor(config, session, task, policyVersion),
+    }));
+    games.push(...(await playGroups(context, groups, pools, round === 0 ? playSchedule : playAvailable)));
+    const taught = new Set(pools.flatMap(({ pool }) => pool.gamesWithSignal()));
+    const flat = round < rounds ? groups.filter(({ games }) => !games.some(({ id }) => taught.has(id))) : [];
+    for (const { id } of flat.flatMap(({ games }) => games)) replaced.add(id);
+    wanted = flat.length;
+  }
+
+  const cut = settings.mask_truncated ? await truncatedAmong(workspace, games, policyVersion) : new Set();
+  const episodes = pools.flatMap(({ model, pool }) =>
     pool.advantages().map((episode) => {
-      const trained = !cut.has(`${episode.game_id}/${side}`);
-      return { model, update, side, weights: policyVersion, ...episode, trained };
+      const trained = !cut.has(`${episode.game_id}/${episode.side}`) && !replaced.has(episode.game_id);
+      return { model, update, weights: policyVersion, ...episode, trained };
     }),
   );
   const manifest = { update, games: games.length };
   await workspace.publish('episodes', partOf(session, update), { rows: { episodes }, manifest });
+}
+
+/** Each side that a learner holds has a group of its own, and so its own baseline. Returns the games that finished. */
+async function playGroups(
+  context: OnlineContext,
+  groups: { task: number; games: ScheduledGame[] }[],
+  pools: Gathering[],
+  play: typeof playSchedule,
+): Promise<string[]> {
+  const { workspace, session, connections, monitor, report } = context;
+  const { concurrency, self_play } = session.settings;
+  const taskOf = new Map(groups.flatMap(({ task, games }) => games.map(({ id }) => [id, `task-${task + 1}`])));
+  const enter = (seats: Row<'seats'>[]): void => {
+    for (const team of Object.values(groupBy(seats, ({ side }) => side))) {
+      const { game_id, side, agent } = team[0] as Row<'seats'>;
+      const task_id = `${taskOf.get(game_id) ?? ''}${self_play ? `/${side}` : ''}`;
+      const reward = meanBy(team, ({ reward }) => reward);
+      pools.find(({ model }) => model === agent)?.pool.add({ task_id, game_id, side, reward });
+    }
+  };
+  const { gameIds: games, failures } = await play(
+    context,
+    groups.flatMap(({ games }) => games),
+    {
+      source: 'rollout',
+      concurrency,
+      connections,
+      onPlayed: ({ seats }) => enter(seats),
+      onProgress: (done, total) => monitor.running(Math.min(concurrency, total - done)),
+    },
+  );
+  if (failures.length > 0)
+    report.warn(`An update goes without ${failures.length} games that failed. They do not count as losses.`);
+  // Add the games that an earlier attempt played, which `onPlayed` has not seen.
+  const seats = await workspace.query<Row<'seats'>>(`FROM seats WHERE ${AMONG_GAMES}`, { games });
+  for (const ofGame of Object.values(groupBy(seats, ({ game_id }) => game_id))) enter(ofGame);
+  return games;
 }
 
 /** The teams, as `GAME/SIDE`, of which an answer or the whole conversation was cut short. */
@@ -121,7 +150,7 @@ export async function deliver(workspace: Workspace, session: Session, learner: L
   if (existsSync(file)) return;
   await mkdir(learner.inbox, { recursive: true });
   const calls = workspace.stream<object>(
-    `SELECT game_id AS episode, task_id AS "group", advantage, $policyVersion::INT AS version,
+    `SELECT game_id || '/' || side AS episode, task_id AS "group", advantage, $policyVersion::INT AS version,
             prompt_ids, completion_ids, logprobs, schema
      FROM ${TRAINED_CALLS} WHERE trained ORDER BY game_id, turn, attempt`,
     { model: learner.model, update, policyVersion: policyVersionFor(session, update) },

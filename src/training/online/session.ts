@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { omit } from 'es-toolkit';
+import type { OwnParts } from '../../agents/own-parts.js';
+import { ownPartsOf } from '../../agents/own-parts.js';
 import { type ResolvedAgent, resolveAgent } from '../../agents/resolve.js';
-import { type ScheduledGame, type Setup, scheduleGame } from '../../arena/schedule.js';
-import { bySide } from '../../arena/seating.js';
 import { digest } from '../../lib/digest.js';
 import { type Model, resolveModel } from '../../models/resolve.js';
 import { visibleGpus } from '../../runtime/gpus.js';
@@ -31,6 +31,8 @@ export interface Session {
   parent: Model;
   learners: Learner[];
   opponent: ResolvedAgent | undefined;
+  /** The prompts and code through which the learners play. */
+  own: OwnParts;
 }
 
 export async function planSession(context: TrainingContext, base: string): Promise<Session> {
@@ -39,13 +41,14 @@ export async function planSession(context: TrainingContext, base: string): Promi
   const parent = await resolveModel(context, base);
   const opponent = settings.opponent ? await resolveAgent(context, settings.opponent) : undefined;
   const placed = placeLearners(config, (await visibleGpus()).length);
+  const own = ownPartsOf(config.sampling);
   const operational = OPERATIONAL.filter((key) => key !== 'checkpoint_every_s');
   const id = `online-${digest(
     VERSION,
     config.plugin.revision,
     omit(config.game, ['module']),
     config.seed,
-    omit(config.sampling, ['timeout_s', 'retry_for_s']),
+    { ...omit(config.sampling, ['timeout_s', 'retry_for_s']), ...own.identity },
     omit(settings, [...operational, 'base', 'learners', 'opponent', 'concurrency']),
     placed.map(({ side }) => side).sort(),
     parent.checksum,
@@ -58,51 +61,37 @@ export async function planSession(context: TrainingContext, base: string): Promi
     inbox: join(folder, learner.side, 'inbox'),
     weightsDir: join(folder, learner.side, 'weights'),
   }));
-  return { id, settings, folder, parent, learners, opponent };
+  return { id, settings, folder, parent, learners, opponent, own };
 }
 
 /** What a server calls one policy version of a learner. Version 0 is the checkpoint itself, under its usual name. */
 export const servedAs = ({ model }: Learner, policyVersion: number): string => `${model}@${policyVersion}`;
 
-/** Who plays with one policy version. Rollouts are drawn from the whole distribution, as the gradient assumes. */
-export function playersOf(
+/** A learner with one policy version. Rollouts are drawn from the whole distribution, as the gradient assumes. */
+export function policyOf(
   { sampling }: TrainingConfig,
-  session: Session,
+  { parent, own, settings }: Session,
+  learner: Learner,
   policyVersion: number,
   recorded: boolean,
-): ResolvedAgent[] {
-  const learners = session.learners.map(
-    (learner): ResolvedAgent => ({
-      name: learner.model,
-      spec: {
-        type: 'checkpoint',
-        model: learner.model,
-        serving: learner.serving,
-        ...sampling,
-        ...(recorded && { top_p: undefined }),
-      },
-      model: { ...session.parent, name: learner.model },
-      fingerprint: digest(learner.model, policyVersion, recorded),
-      version: {
-        number: policyVersion,
-        served_as: policyVersion > 0 ? servedAs(learner, policyVersion) : undefined,
-        recorded,
-        learning: session.settings,
-      },
-    }),
-  );
-  return [...learners, ...(session.opponent ? [session.opponent] : [])];
-}
-
-/** Schedules a game in which each side is played by its learner, or else by the opponent. */
-export function scheduleFor(
-  config: TrainingConfig,
-  { learners, opponent }: Session,
-  setup: Setup,
-  players: ResolvedAgent[],
-): ScheduledGame {
-  const agentOf = (side: string): string =>
-    learners.find((learner) => learner.side === side)?.model ?? (opponent as ResolvedAgent).name;
-  const teams = Object.fromEntries(config.plugin.game.sides.map((side) => [side, agentOf(side)]));
-  return scheduleGame(config, setup, bySide(teams), players);
+): ResolvedAgent {
+  return {
+    name: learner.model,
+    spec: {
+      type: 'checkpoint',
+      model: learner.model,
+      serving: learner.serving,
+      ...sampling,
+      ...(recorded && { top_p: undefined }),
+    },
+    model: { ...parent, name: learner.model },
+    own,
+    fingerprint: digest(learner.model, policyVersion, recorded),
+    version: {
+      number: policyVersion,
+      served_as: policyVersion > 0 ? servedAs(learner, policyVersion) : undefined,
+      recorded,
+      learning: settings,
+    },
+  };
 }

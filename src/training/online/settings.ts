@@ -22,6 +22,15 @@ const grpoFields = z.strictObject({
     )
     .default({}),
   opponent: z.string().min(1).nullable().default(null),
+  self_play: z.boolean().optional(),
+  earlier_versions: z
+    .strictObject({
+      share: z.number().gt(0).max(1).default(0.25),
+      every: count.default(10),
+      kept: count.max(8).default(3),
+    })
+    .optional(),
+  resample: z.int().min(0).max(16).optional(),
   updates: count.max(100_000).default(100),
   tasks: count.max(4096).default(32),
   group_size: z.int().min(2, 'a group needs two episodes to compare').max(256).default(8),
@@ -43,3 +52,6 @@ const grpoFields = z.strictObject({
 });
 export const grpoSettings = grpoFields.transform(withLearningRate({ full: 1e-6, lora: 1e-5 }));
 export type GrpoSettings = z.infer<typeof grpoSettings>;
+
+/** How many times an update replaces its groups that have no signal. */
+export const resamplingRounds = ({ resample, self_play }: GrpoSettings): number => resample ?? (self_play ? 2 : 0);

@@ -1,19 +1,21 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
-import { range } from 'es-toolkit';
+import { compact, difference, mean, range } from 'es-toolkit';
 import { playSchedule } from '../../arena/batch.js';
 import { AgentConnections } from '../../arena/connections.js';
-import { setupFor } from '../../arena/schedule.js';
+import { percent } from '../../lib/figures.js';
 import { type LoadedWeights, loadWeights } from '../../models/adapters.js';
 import { withLock } from '../../stage/context.js';
+import { storeSources } from '../../store/sources.js';
 import type { TrainingContext } from '../settings.js';
 import { openTensorBoard } from '../tensorboard.js';
 import { rewardsByChance } from './baseline.js';
-import { validationTasks } from './learners.js';
+import { SELF_PLAY, testedSide, validationTasks } from './learners.js';
+import { earlierVersions, validationGame } from './lineups.js';
 import { rolloutMetrics, storedMetrics, storeMetrics, validationMetrics } from './metrics.js';
 import { MonitorWriter } from './monitor-writer.js';
 import { deliver, isPlayed, type OnlineContext, playUpdate, policyVersionFor } from './rollouts.js';
-import { planSession, playersOf, type Session, scheduleFor, servedAs } from './session.js';
+import { planSession, policyOf, type Session, servedAs } from './session.js';
 import { discardUpdate, isApplied, runLearner, untilApplied, weightsFolder } from './trainer.js';
 
 /** GRPO. Servers and trainers stay up throughout, and each step that was stored before a crash is skipped after it. */
@@ -22,11 +24,14 @@ export async function trainOnline(context: TrainingContext, base: string) {
   const session = await planSession(context, base);
   const { settings, learners, folder } = session;
   using monitor = new MonitorWriter(context, session);
-  const chance = await rewardsByChance(config);
+  const bySide = await rewardsByChance(config);
+  const chance = { [SELF_PLAY]: mean(Object.values(bySide)), ...bySide } as Record<string, number>;
   monitor.chance(chance);
   await withLock(context, session.id, async () => {
     if (!existsSync(folder) && learners.every(({ model }) => workspace.manifest('models', model))) return;
     await mkdir(folder, { recursive: true });
+    const sources = [...session.own.sources, ...(config.plugin.sources ?? [])];
+    for (const { model } of learners) await storeSources(workspace, model, sources);
     await runTogether(context, session, monitor);
     await rm(folder, { recursive: true });
   });
@@ -37,11 +42,15 @@ export async function trainOnline(context: TrainingContext, base: string) {
       storedMetrics(workspace, learner, update, 'training')?.reward as number;
     const [{ side, model }, first, last] = [learner, rewardAt(1), rewardAt(settings.updates)];
     const by_chance = chance[side] as number;
-    report.note(
-      `${settings.updates} updates as the ${side}, reward ${first.toFixed(2)} → ${last.toFixed(2)} (random play: ${by_chance.toFixed(2)}): ${model}`,
+    const [before, after] = [0, settings.updates].map(
+      (update) => storedMetrics(workspace, learner, update, 'validation')?.['val/win_rate'],
     );
+    const progress = settings.self_play
+      ? `of self-play${after === undefined ? '' : `, win rate in validation ${percent(before ?? null)} → ${percent(after)}`}`
+      : `as the ${side}, reward ${first.toFixed(2)} → ${last.toFixed(2)} (random play: ${by_chance.toFixed(2)})`;
+    report.note(`${settings.updates} updates ${progress}: ${model}`);
     // The mean reward of the first update's episodes, and of the last's.
-    return { side, model, reward: [first, last] as const, by_chance };
+    return { side: testedSide(side), model, reward: [first, last] as const, by_chance };
   });
   return { parent: session.parent.name, updates: settings.updates, learners: results };
 }
@@ -52,7 +61,8 @@ async function runTogether(outer: TrainingContext, session: Session, monitor: Mo
   await using tensorBoard = await openTensorBoard(outer);
   const context = { ...outer, signal: AbortSignal.any([outer.signal, failure.signal]) };
   const trainerGpus = session.learners.flatMap(({ trainer }) => trainer.gpus);
-  await using connections = new AgentConnections(context, playersOf(context.config, session, 0, true), trainerGpus);
+  const policies = session.learners.map((learner) => policyOf(context.config, session, learner, 0, true));
+  await using connections = new AgentConnections(context, compact([...policies, session.opponent]), trainerGpus);
   // The servers start first, so that a trainer which shares a GPU measures the memory that is really left.
   await connections.ready();
   const online = { ...context, session, connections, monitor, tensorBoard };
@@ -91,15 +101,21 @@ async function playWith(context: OnlineContext, policyVersion: number): Promise<
     validate_every !== null &&
     (policyVersion % validate_every === 0 || policyVersion === updates) &&
     !learners.every((learner) => storedMetrics(workspace, learner, policyVersion, 'validation'));
-  const loaded =
-    policyVersion > 0 && (validates || unplayed.length > 0) ? await serveWeights(context, policyVersion) : [];
+  const earlier = earlierVersions(settings, policyVersion);
+  const needed = [
+    ...(unplayed.length > 0 ? earlier : []),
+    ...(validates || unplayed.length > 0 ? [policyVersion] : []),
+  ];
+  const loaded: LoadedWeights[] = [];
+  for (const version of needed) if (version > 0) loaded.push(...(await serveWeights(context, version)));
   for (const update of due) {
     if (unplayed.includes(update)) await playUpdate(context, update);
     for (const learner of learners) if (!isApplied(learner, update)) await deliver(workspace, session, learner, update);
   }
   if (validates) await validate(context, policyVersion);
   for (const { unload } of loaded) await unload();
-  if (policyVersion > 0) for (const learner of learners) await discardUpdate(learner, policyVersion);
+  for (const version of difference([...earlier, policyVersion], [0, ...earlierVersions(settings, policyVersion + 1)]))
+    for (const learner of learners) await discardUpdate(learner, version);
 }
 
 async function serveWeights(
@@ -120,10 +136,7 @@ async function serveWeights(
 async function validate(context: OnlineContext, policyVersion: number): Promise<void> {
   const { config, workspace, session, connections, monitor } = context;
   const { concurrency } = session.settings;
-  const players = playersOf(config, session, policyVersion, false);
-  const schedule = range(validationTasks(config)).map((index) =>
-    scheduleFor(config, session, setupFor(config, 'validation', index), players),
-  );
+  const schedule = range(validationTasks(config)).map((task) => validationGame(config, session, task, policyVersion));
   monitor.advance({ state: 'validating' });
   const { gameIds, failures } = await playSchedule(context, schedule, {
     source: 'validation',

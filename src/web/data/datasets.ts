@@ -90,7 +90,7 @@ export async function searchRows(
   const lines = rows.map((row) => {
     const reason = reasons.find(({ game_id, turn }) => game_id === row.game_id && turn === row.turn);
     const { rule = null, overrule = null, good } = reason ?? {};
-    const verifier_rejected = good === true && !row.label && !shuffle_labels;
+    const verifier_rejected = good === true && row.label === false && !shuffle_labels;
     return { ...row, ...shownReplies(row), rule, overrule, verifier_rejected };
   });
   return pageOf(lines, total, search);

@@ -4,4 +4,5 @@ from .base import OBJECTIVES as OBJECTIVES
 from .dpo import Dpo as Dpo
 from .grpo import Grpo as Grpo
 from .kto import Kto as Kto
+from .sft import Rft as Rft
 from .sft import Sft as Sft

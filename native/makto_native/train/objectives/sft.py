@@ -20,3 +20,7 @@ class Sft(Objective, name="sft"):
     def _loss_of(self, step: Batch, part: Batch, replies: Tensor) -> Tensor:
         step_tokens = int(step.copies @ self.reply_lengths[step.rows])
         return -(self.tensor(part.copies) * replies).sum() / step_tokens
+
+
+class Rft(Sft, name="rft"):
+    """Rejection-sampling fine-tuning: the same loss, on a model's own good replies."""

@@ -3,11 +3,11 @@ import type { Agent } from '../../../agents/agent.js';
 import type { ResolvedAgent } from '../../../agents/resolve.js';
 import { AgentConnections } from '../../../arena/connections.js';
 import { rewind } from '../../../arena/rewind.js';
-import { GameFailed, takeTurn } from '../../../arena/turn.js';
+import { takeTurn } from '../../../arena/turn.js';
 import type { EvaluationContext } from '../../../evaluation/settings.js';
 import { Random } from '../../../games/random.js';
 import { digest } from '../../../lib/digest.js';
-import { InputError } from '../../../lib/errors.js';
+import { GameFailed, InputError } from '../../../lib/errors.js';
 import { withLock } from '../../../stage/context.js';
 import { doDurably, type WorkTools } from '../../../stage/durable-work.js';
 import { AMONG_GAMES, type GameOutline, type StoredTurn } from '../../../store/games.js';
@@ -42,7 +42,7 @@ export function answerOffline(
 
   const answer = async (agent: Agent, game: GameOutline, ballot: StoredTurn, tools: WorkTools) => {
     const { game_id, turn } = ballot;
-    const { decision } = rewind(werewolf, game, turn, { style, max_text_length });
+    const { decision } = await rewind(werewolf, game, turn, { style, max_text_length });
     const seed = new Random(config.seed, game_id).below(2 ** 47);
     const vote = await takeTurn(decision, agent, seed, tools);
     const guess = await takeTurn(rolePrediction(decision), agent, seed, tools);

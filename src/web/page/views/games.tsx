@@ -2,6 +2,7 @@ import { debounce } from 'es-toolkit';
 import { X } from 'lucide-react';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { useSearch } from 'wouter';
+import { hasWon } from '../../../games/game.js';
 import { counted } from '../../../lib/figures.js';
 import { when } from '../../../skins/words.js';
 import type { Facets, GameLine } from '../../data/games.js';
@@ -64,8 +65,8 @@ const Teams = ({ teams, winner, snippet, language }: GameLine): ReactNode => (
     <div className="teams">
       {teams.map(({ side, agents }) => (
         <span key={side} className="clipped">
-          <span className={`side ${side} ${side === winner ? 'won' : ''}`}>
-            {side === winner ? `${side} won` : side}
+          <span className={`side ${side} ${hasWon(side, winner) ? 'won' : ''}`}>
+            {hasWon(side, winner) ? `${side} won` : side}
           </span>{' '}
           {agents.join(', ')}
         </span>

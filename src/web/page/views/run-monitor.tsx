@@ -102,7 +102,7 @@ export function MonitorCards(monitor: Monitor): ReactNode {
       key={learner.model}
       title={
         <>
-          The {learner.side}: <code>{learner.model}</code>
+          {learner.title}: <code>{learner.model}</code>
         </>
       }
       about={`${about} Beside the reward, dots are validations and dashes are random play.`}

@@ -11,7 +11,7 @@ const ICONS = { waiting: Circle, running: LoaderCircle, done: CircleCheck, halte
 const LINKABLE = /\b((?:batch|[a-z]+-rows)-[0-9a-f]{16})\b/;
 
 export const stageName = (name: string): string =>
-  capitalised(name.replace(/^(sft|kto|dpo|grpo)/, (short) => short.toUpperCase()));
+  capitalised(name.replace(/^(sft|kto|dpo|rft|grpo)/, (short) => short.toUpperCase()));
 
 const duration = (seconds: number): string => prettyMs(Math.max(1, Math.round(seconds)) * 1000, { unitCount: 2 });
 

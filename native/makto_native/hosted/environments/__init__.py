@@ -1,0 +1,1 @@
+"""Plays many games of one Python environment in one process."""

@@ -1,0 +1,17 @@
+"""`python -m makto_native.hosted.environments SETUP TIMEOUT` answers requests, in order, until its input ends."""
+
+import json
+import sys
+
+from ..channel import Channel
+from ..user_code import Unusable, describe
+from .adapter import Setup
+from .host import Host
+
+channel = Channel()
+host = Host(Setup(**json.loads(sys.argv[1])), float(sys.argv[2]))
+for request in channel:
+    try:
+        channel.send({"result": getattr(host, request.pop("call"))(**request)})
+    except (Exception, SystemExit) as error:
+        channel.send({"error": describe(error), "unusable": isinstance(error, Unusable)})

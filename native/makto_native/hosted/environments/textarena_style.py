@@ -1,0 +1,98 @@
+"""Environments that follow TextArena's conventions."""
+
+from contextlib import suppress
+from copy import deepcopy
+from random import Random
+from typing import Any, NoReturn
+
+from ..user_code import Unusable
+from .adapter import Ending, Turn
+from .guesses import examples_in, guesses
+
+
+class _Illegal(BaseException):
+    """Not an Exception, which an environment might catch."""
+
+
+class TextArenaStyle:
+    whole_history = True
+
+    def __init__(self, environment: Any, players: int) -> None:
+        from textarena import ObservationWrapper, Wrapper
+        from textarena.wrappers import LLMObservationWrapper
+
+        self._bare, wrappers = environment, []
+        while isinstance(self._bare, Wrapper):
+            wrappers.append(self._bare)
+            self._bare = self._bare.env
+        has_text = any(isinstance(wrapper, ObservationWrapper) for wrapper in wrappers)
+        self._environment = environment if has_text else LLMObservationWrapper(environment)
+        self._players = players
+        self._examples: list[str] = []
+        self.roles: list[str] = []
+
+    def reset(self, seed: int) -> Turn | Ending:
+        try:
+            self._environment.reset(num_players=self._players, seed=seed)
+        except (AssertionError, ValueError) as error:
+            if "player" not in str(error).lower():
+                raise
+            raise Unusable(f"it does not take {self._players} players ({error}): set game.players") from error
+        state = self._bare.state
+        self.roles = [str(state.game_info[player]["role"]) for player in range(self._players)]
+        return self._ending() if state.done else self._turn()
+
+    def step(self, action: str) -> Turn | Ending:
+        # TextArena takes speakers' tags out of an action only once, which leaves one that was nested.
+        while tags := [tag for tag in self._tags() if tag in action]:
+            action = action.replace(tags[0], "")
+        done, _ = self._environment.step(action=action)
+        return self._ending() if done else self._turn()
+
+    def random_action(self, random: Random) -> str:
+        """TextArena lists no legal actions, so guesses are tried on a copy of the game."""
+        # An illegal action seldom changes anything, so one copy screens many, and a fresh one confirms.
+        screen, action = self._copy(), ""
+        for action in guesses(self._examples, random):
+            if _accepts(screen, action):
+                if _accepts(self._copy(), action):
+                    break
+                screen = self._copy()
+        return action
+
+    def _copy(self) -> Any:
+        copy = deepcopy(self._bare, {id(self._bare.state.logs): []})
+        copy.state.set_invalid_move = _refuse
+        return copy
+
+    def _tags(self) -> list[str]:
+        return [f"[{name}]" for name in self._bare.state.role_mapping.values()]
+
+    def _turn(self) -> Turn:
+        player, observation = self._environment.get_observation()
+        self._examples = examples_in(observation, self._tags())
+        return Turn(player, observation.strip("\n"), self._examples[-20:])
+
+    def _ending(self) -> Ending:
+        unread = self._bare.state.observations
+        rewards, info = self._environment.close()
+        players = range(self._players)
+        if not rewards or any(player not in rewards for player in players):
+            raise ValueError(f"the game ended without a reward for each player: {rewards}")
+        return Ending(
+            [float(rewards[player]) for player in players],
+            ["\n".join(message for _, message, _ in unread[player]) for player in players],
+            solved=bool(rewards[0] >= 1),
+            reason=str(info[0].get("reason") or ""),
+        )
+
+
+def _refuse(*_arguments: object, **_named: object) -> NoReturn:
+    raise _Illegal
+
+
+def _accepts(game: Any, action: str) -> bool:
+    with suppress(_Illegal, Exception):
+        game.step(action=action)
+        return True
+    return False
