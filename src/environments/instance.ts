@@ -8,6 +8,8 @@ export interface Turn {
   /** The legal actions if `exhaustive`, and otherwise examples. */
   actions: string[];
   exhaustive: boolean;
+  /** Where the observation goes in the player's last prompt. */
+  placing: 'new_message' | 'continuation' | 'replacement';
 }
 
 export interface Ending {
@@ -21,8 +23,6 @@ export interface Ending {
 
 export type View = ({ turn: Turn } | { ending: Ending }) & {
   roles: string[];
-  /** Whether an observation repeats all that its player has seen, or holds only what is new. */
-  whole_history: boolean;
   /** Of all that the game has shown so far. */
   checksum: string;
 };

@@ -57,16 +57,16 @@ export class EnvironmentMatch implements Match<Move, Event> {
     this.#turn = 'turn' in view ? view.turn : undefined;
     if ('ending' in view) this.#end(view.ending);
     else if (++this.#turns > LONGEST_GAME) throw new CodeFailed(`${this.name} did not end in ${LONGEST_GAME} turns`);
-    else this.pending = [this.#decisionFor(view.turn, this.#observe(view.turn, view.whole_history))];
+    else this.pending = [this.#decisionFor(view.turn, this.#observe(view.turn))];
   }
 
   /** Records what is new to a player, and returns the prompt. */
-  #observe({ player, observation }: Turn, wholeHistory: boolean): Message[] {
+  #observe({ player, observation, placing }: Turn): Message[] {
     const seat = player + 1;
+    this.events.push({ type: 'observation', audience: [seat], seat, text: observation.trim() });
     const earlier = this.#prompts.get(seat) ?? [];
-    const known = wholeHistory && earlier[0] && observation.startsWith(earlier[0].content) ? earlier[0].content : '';
-    this.events.push({ type: 'observation', audience: [seat], seat, text: observation.slice(known.length).trim() });
-    const prompt: Message[] = [...(wholeHistory ? [] : earlier), { role: 'user', content: observation }];
+    const content = placing === 'continuation' ? earlier[0]?.content + observation : observation;
+    const prompt: Message[] = [...(placing === 'new_message' ? earlier : []), { role: 'user', content }];
     this.#prompts.set(seat, prompt);
     return prompt;
   }

@@ -3,8 +3,12 @@ import { range } from 'es-toolkit';
 import { z } from 'zod';
 import type { BaseMove, Decision, Game, Match } from './game.js';
 import { Random } from './random.js';
+import type { Sighting } from './secrets.js';
+import { findLeak, sightingOf } from './secrets.js';
 
 const LONGEST_GAME = 5000;
+/** A leak shows only over many games, so this many times more are played for it, as far as this turn. */
+const [GAMES_FOR_SECRETS, TURNS_FOR_SECRETS] = [25, 30];
 const JUNK = [
   '',
   ' ',
@@ -27,14 +31,31 @@ const asStored = <Value>(value: Value): Value => JSON.parse(JSON.stringify(value
 export function checkGame<Settings, Options>(game: Game<Settings, Options>, given: object = {}, games = 20): void {
   const settings = game.settings.parse(given);
   assert.deepEqual(game.settings.parse(asStored(settings)), settings, 'settings must accept their own output');
+  const draw = (index: number): Options =>
+    game.draw?.(settings, { seed: 1, index, heldOut: index % 2 === 1 }) ?? (settings as unknown as Options);
   for (const index of range(games)) {
-    const draw = (): Options =>
-      game.draw?.(settings, { seed: 1, index, heldOut: index % 2 === 1 }) ?? (settings as unknown as Options);
-    const options = draw();
-    assert.deepEqual(asStored(draw()), options, 'a ticket must always draw the same options, in plain JSON');
+    const options = draw(index);
+    assert.deepEqual(asStored(draw(index)), options, 'a ticket must always draw the same options, in plain JSON');
     assert.ok(game.describe(options).board, 'describe must name a board');
     checkMatch(game, options, index, game.scripts[index % (game.scripts.length + 1)]);
   }
+  const leak = findLeak(range(GAMES_FOR_SECRETS * games).flatMap((index) => sightingsIn(game, draw(index), index)));
+  if (leak) assert.fail(leak);
+}
+
+function sightingsIn<Options>(game: Game<unknown, Options>, options: Options, seed: number): Sighting[] {
+  const [match, random, sightings] = [game.start(options, seed), new Random(seed), [] as Sighting[]];
+  const movesBySeat = match.seats.map((): BaseMove[] => []);
+  while (!match.outcome && sightings.length < TURNS_FOR_SECRETS) {
+    const moves = match.pending.map((decision) => {
+      const [own = [], move] = [movesBySeat[decision.seat - 1], decision.randomMove(random)];
+      sightings.push(sightingOf(seed, match, decision, own));
+      own.push(move);
+      return move;
+    });
+    match.apply(moves);
+  }
+  return sightings;
 }
 
 /** A second match gets the same moves, so that shared state or unseeded randomness shows up as a difference. */

@@ -16,7 +16,7 @@ from .user_code import Unusable, describe, load_module
 
 
 class TurnEnded(BaseException):
-    """makto has ended the turn, as when the budget is spent. Not an Exception, so that no retry loop holds it."""
+    """The turn is over, as when the budget is spent. Not an Exception, so that no retry loop catches it."""
 
 
 class Turn:

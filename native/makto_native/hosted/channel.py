@@ -10,7 +10,7 @@ Message = dict[str, Any]
 
 
 class Channel:
-    """Takes over standard input and output, so that a `print` or an `input` in hosted code cannot reach it."""
+    """Takes over standard input and output, so that hosted code's `print` and `input` cannot reach it."""
 
     def __init__(self) -> None:
         self._reader = os.fdopen(os.dup(0), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""`python -m makto_native.hosted.environments SETUP TIMEOUT` answers requests, in order, until its input ends."""
+"""`python -m makto_native.hosted.environments SETUP TIMEOUT` answers requests in order."""
 
 import json
 import sys

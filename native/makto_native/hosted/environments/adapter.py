@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,8 @@ class Turn:
     actions: list[str]
     """The legal actions if `exhaustive`, and otherwise examples."""
     exhaustive: bool = False
+    placing: Literal["new_message", "continuation", "replacement"] = "new_message"
+    """Where the observation goes in the player's last prompt."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,6 @@ class Setup:
 
 
 class Adapter(Protocol):
-    whole_history: bool
-    """Whether an observation repeats all that its player has seen, or holds only what is new."""
     roles: list[str]
 
     def reset(self, seed: int) -> Turn | Ending: ...

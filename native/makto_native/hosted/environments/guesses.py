@@ -7,15 +7,15 @@ from string import ascii_lowercase
 
 _EXAMPLE = re.compile(r"\[[^\[\]\n]{1,60}\]")
 _PART = re.compile(r"<[\w -]+>|\d+|[A-Za-z]+")
-_MOST_EXAMPLES = 300
+_CHARACTERS_READ = 6000
 _CLOSE_GUESSES, _WILD_GUESSES = 400, 4000
 _SMALL_TALK = ("Hello.", "I am not sure.", "Go on.")
 
 
 def examples_in(observation: str, tags: list[str]) -> list[str]:
     """The first ones, which explain the rules, and the last ones, which are about the present position."""
-    found = [example for example in _EXAMPLE.findall(observation) if example not in tags]
-    return list(dict.fromkeys(found[:_MOST_EXAMPLES] + found[-_MOST_EXAMPLES:]))
+    ends = f"{observation[:_CHARACTERS_READ]}\n{observation[-_CHARACTERS_READ:]}"
+    return [example for example in dict.fromkeys(_EXAMPLE.findall(ends)) if example not in tags]
 
 
 def guesses(examples: list[str], random: Random) -> Iterator[str]:

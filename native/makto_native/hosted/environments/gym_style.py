@@ -12,8 +12,6 @@ _STEP = "step(action) must return (observation, reward, terminated, truncated, i
 
 
 class GymStyle:
-    whole_history = False
-
     def __init__(self, environment: Any, players: int) -> None:
         self._environment, self._players = environment, players
         self._totals = [0.0] * players

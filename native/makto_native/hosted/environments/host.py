@@ -8,7 +8,6 @@ import sys
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from random import Random
 
 from ..channel import Message
@@ -29,11 +28,7 @@ class Game:
 
     def view(self, state: Turn | Ending) -> Message:
         """`checksum` covers all that the game has shown so far, so it tells whether a replay was exact."""
-        shown = {
-            "turn" if isinstance(state, Turn) else "ending": asdict(state),
-            "roles": self.adapter.roles,
-            "whole_history": self.adapter.whole_history,
-        }
+        shown = {"turn" if isinstance(state, Turn) else "ending": vars(state), "roles": self.adapter.roles}
         self._history.update(json.dumps(shown, allow_nan=False).encode())
         return shown | {"checksum": self._history.hexdigest()[:16]}
 

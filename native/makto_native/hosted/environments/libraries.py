@@ -44,6 +44,6 @@ def _environment_class(path: str) -> Any:
     }
     if len(own) != 1:
         raise Unusable(
-            f"it defines {len(own)} classes with reset and step: name the one to play as Environment = YourClass"
+            f"it defines {len(own)} classes with reset and step: choose one with Environment = YourClass"
         )
     return own.pop()

@@ -15,8 +15,6 @@ class _Illegal(BaseException):
 
 
 class TextArenaStyle:
-    whole_history = True
-
     def __init__(self, environment: Any, players: int) -> None:
         from textarena import ObservationWrapper, Wrapper
         from textarena.wrappers import LLMObservationWrapper
@@ -29,6 +27,7 @@ class TextArenaStyle:
         self._environment = environment if has_text else LLMObservationWrapper(environment)
         self._players = players
         self._examples: list[str] = []
+        self._shown = [""] * players
         self.roles: list[str] = []
 
     def reset(self, seed: int) -> Turn | Ending:
@@ -69,9 +68,13 @@ class TextArenaStyle:
         return [f"[{name}]" for name in self._bare.state.role_mapping.values()]
 
     def _turn(self) -> Turn:
+        """An observation repeats the whole game, so only what is new in it is passed on."""
         player, observation = self._environment.get_observation()
-        self._examples = examples_in(observation, self._tags())
-        return Turn(player, observation.strip("\n"), self._examples[-20:])
+        before, text = self._shown[player], observation.strip("\n")
+        self._shown[player], self._examples = text, examples_in(text, self._tags())
+        if before and text.startswith(before):
+            return Turn(player, text[len(before) :], self._examples[-20:], placing="continuation")
+        return Turn(player, text, self._examples[-20:], placing="replacement")
 
     def _ending(self) -> Ending:
         unread = self._bare.state.observations
@@ -81,7 +84,7 @@ class TextArenaStyle:
             raise ValueError(f"the game ended without a reward for each player: {rewards}")
         return Ending(
             [float(rewards[player]) for player in players],
-            ["\n".join(message for _, message, _ in unread[player]) for player in players],
+            ["\n".join(str(message) for _, message, _ in unread[player]) for player in players],
             solved=bool(rewards[0] >= 1),
             reason=str(info[0].get("reason") or ""),
         )
