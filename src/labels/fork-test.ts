@@ -28,7 +28,7 @@ export function judgeFork({ given, others }: Evidence, mostRounds: number): Fork
   // For wins and losses at even odds, this is the lead in wins.
   const lead = new Set(all).size > 1 ? (sum(given) - sum(others)) / (2 * deviation) : 0;
   const z = Math.abs(lead) / Math.sqrt(rounds / 2);
-  const decisive = 2.4 + 0.12 * Math.log2(Math.max(1, mostRounds / USUAL_ROUNDS));
+  const decisive = 2.4 + 0.2 * Math.log2(Math.max(1, mostRounds / USUAL_ROUNDS));
   if (rounds >= FEWEST_ROUNDS && z >= decisive) return lead > 0 ? 'better' : 'worse';
   const promising = (1.6 * rounds) / Math.sqrt(mostRounds) - 0.5;
   return rounds >= mostRounds || Math.abs(lead) < promising ? 'flat' : undefined;

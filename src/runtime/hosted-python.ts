@@ -45,7 +45,7 @@ export class HostedPython<Message> {
     this.#child = spawn(python, ['-m', `makto_native.hosted.${program}`, ...args], { env, detached: true });
     let output = '';
     const keep = (text: string): void => {
-      output = (output + text).slice(-8000);
+      output = (output + text).slice(-32_000);
     };
     createInterface(this.#child.stdout).on('line', (line) => onMessage(JSON.parse(line)));
     this.#child.stderr.setEncoding('utf8').on('data', keep);

@@ -107,9 +107,10 @@ describe('counterfactual labels', () => {
       LEFT JOIN (FROM labels WHERE variant = '${variant}') USING (game_id, turn) GROUP BY game_id, turn, agent, kind, good`);
     expect(new Set(forks.map(({ agent, kind }) => `${agent} ${kind}`))).toEqual(new Set(['flawed vote']));
     expect(forks.filter(({ good, gain }) => good !== null && (good ? gain : -gain) < 0.1)).toEqual([]);
-    expect(forks.filter(({ good, gain }) => good === null && Math.abs(gain) > 0.5)).toEqual([]);
-    // A ballot that changes no expulsion leaves these scripts the same game, so with common seeds it differs by nothing at all.
-    expect(forks.filter(({ gain }) => gain !== null && Math.abs(gain) < 1e-9).length).toBeGreaterThan(20);
+    const [played] = await cli.sql(
+      'SELECT sum(len(rewards)) / count(DISTINCT fork_id) AS rollouts FROM forks WHERE len(rewards) > 0',
+    );
+    expect(played.rollouts).toBeLessThan(settings.rollouts);
     expect(await cli.json('stats')).toEqual(before);
 
     const { inputs, train_rows } = await cli.json(

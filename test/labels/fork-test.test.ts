@@ -30,7 +30,7 @@ function chancesOf(given, others, mostRounds) {
   return totals;
 }
 
-test.each([4, 5, 8, 12, 16, 20, 24, 32, 48, 64])(
+test.each([4, 5, 8, 12, 16, 17, 20, 21, 32, 42, 64])(
   'with at most %i rounds, equal answers get a label in at most 5% of forks, at any chance of winning',
   (mostRounds) => {
     for (const chance of [0.05, 0.15, 0.25, 0.35, 0.5]) {

@@ -61,7 +61,12 @@ const activities = {
   closeRun: async (id, outcome) => traces.get(id).outcomes.push(outcome),
   ...mapValues(FAKES, ([stage, result], name) => async ({ id, config }, ...args) => {
     const trace = traces.get(id);
-    trace.calls.push({ name, stage: name === 'train' ? args[0].objective : stage, config, args });
+    trace.calls.push({
+      name,
+      stage: name === 'train' ? args[0].objective : stage?.replace('kto', config.objective),
+      config,
+      args,
+    });
     await trace.during?.[name]?.(trace);
     return result(trace.given(name).length, trace);
   }),
@@ -127,6 +132,8 @@ const ON_THEIR_OWN = [
   ['verify', {}, ['label', 'verify']],
   ['dataset', { objective: 'sft' }, ['sft rows']],
   ['dataset', { objective: 'kto' }, ['label', 'verify', 'kto rows']],
+  ['dataset', { objective: 'dpo' }, ['label', 'verify', 'dpo rows']],
+  ['dataset', { objective: 'rft' }, ['label', 'verify', 'rft rows']],
   ['train', { objective: 'sft', dataset: 'rows' }, ['sft']],
   ['train', { objective: 'kto', dataset: 'rows', base: 'mine' }, ['kto']],
   ['evaluate', { candidate: 'a', baseline: 'b' }, ['evaluate']],
@@ -162,6 +169,8 @@ describe.concurrent('the stages that run are those of the plan', () => {
     [{ records, kto_dataset: { source: 'records' } }, ['import', ...SFT, ...KTO]],
     [{ records, kto_dataset: { source: 'records' }, use: { sft_model: 'mine' } }, ['import', ...KTO]],
     [{ records, kto_dataset: { source: 'records' }, use: { sft_model: 'mine', batch: 'games' } }, KTO],
+    [{ demonstrations, objective: 'dpo' }, ['demonstrate', ...SFT, 'battle', 'label', 'verify', 'dpo rows', 'dpo']],
+    [{ use: { sft_model: 'mine' }, objective: 'rft' }, ['battle', 'label', 'verify', 'rft rows', 'rft']],
     [{ demonstrations, grpo }, ['demonstrate', ...SFT, 'grpo']],
     [{ records, grpo: { ...grpo, base: 'mine' } }, ['grpo']],
     [{ grpo, use: { sft_model: 'mine' } }, ['grpo']],
@@ -181,6 +190,12 @@ describe.concurrent('the stages that run are those of the plan', () => {
     expect(planOf(run)).toEqual(['import', ...SFT, ...GENERATION, 'offline', 'evaluate']);
     expect(stages).toEqual(['import', ...SFT, ...GENERATION, ...GENERATION, 'offline', ...evaluations]);
   });
+});
+
+test.each(['dpo', 'rft'])('each generation of a league trains by its objective, %s', async (objective) => {
+  const { stages } = await pipeline({ objective, use: { sft_model: 'mine' }, generations: 2 });
+  const generation = ['battle', 'label', 'verify', `${objective} rows`, objective, 'promotion'];
+  expect(stages).toEqual([...generation, ...generation]);
 });
 
 describe.concurrent('a stage is given what the earlier ones made', () => {

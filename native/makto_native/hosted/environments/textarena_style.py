@@ -7,7 +7,11 @@ from typing import Any, NoReturn
 
 from ..user_code import Unusable
 from .adapter import Ending, Turn
-from .guesses import examples_in, guesses
+from .guesses import Guesser
+
+# Some puzzles have no turn limit, and legal moves at random would never end them.
+_PATIENCE = 1000
+_GIVE_UP = "I give up."
 
 
 class _Illegal(BaseException):
@@ -26,8 +30,9 @@ class TextArenaStyle:
         has_text = any(isinstance(wrapper, ObservationWrapper) for wrapper in wrappers)
         self._environment = environment if has_text else LLMObservationWrapper(environment)
         self._players = players
-        self._examples: list[str] = []
+        self._guesser = Guesser("", [])
         self._shown = [""] * players
+        self._steps = 0
         self.roles: list[str] = []
 
     def reset(self, seed: int) -> Turn | Ending:
@@ -45,19 +50,22 @@ class TextArenaStyle:
         # TextArena takes speakers' tags out of an action only once, which leaves one that was nested.
         while tags := [tag for tag in self._tags() if tag in action]:
             action = action.replace(tags[0], "")
+        self._steps += 1
         done, _ = self._environment.step(action=action)
         return self._ending() if done else self._turn()
 
     def random_action(self, random: Random) -> str:
         """TextArena lists no legal actions, so guesses are tried on a copy of the game."""
+        if self._steps >= _PATIENCE:
+            return _GIVE_UP
         # An illegal action seldom changes anything, so one copy screens many, and a fresh one confirms.
-        screen, action = self._copy(), ""
-        for action in guesses(self._examples, random):
+        screen = self._copy()
+        for action in self._guesser.guesses(random):
             if _accepts(screen, action):
                 if _accepts(self._copy(), action):
-                    break
+                    return action
                 screen = self._copy()
-        return action
+        return _GIVE_UP
 
     def _copy(self) -> Any:
         copy = deepcopy(self._bare, {id(self._bare.state.logs): []})
@@ -71,10 +79,11 @@ class TextArenaStyle:
         """An observation repeats the whole game, so only what is new in it is passed on."""
         player, observation = self._environment.get_observation()
         before, text = self._shown[player], observation.strip("\n")
-        self._shown[player], self._examples = text, examples_in(text, self._tags())
+        self._shown[player], self._guesser = text, Guesser(text, self._tags())
+        examples = self._guesser.examples[-20:]
         if before and text.startswith(before):
-            return Turn(player, text[len(before) :], self._examples[-20:], placing="continuation")
-        return Turn(player, text, self._examples[-20:], placing="replacement")
+            return Turn(player, text[len(before) :], examples, placing="continuation")
+        return Turn(player, text, examples, placing="replacement")
 
     def _ending(self) -> Ending:
         unread = self._bare.state.observations
