@@ -1,5 +1,5 @@
 import { sumBy } from 'es-toolkit';
-import type { BaseEvent, Decision, JsonSchema, Message } from '../games/game.js';
+import type { Decision, JsonSchema, Message, SeenEvent } from '../games/game.js';
 import { randomMoveFor } from '../games/game.js';
 import { isUnfinishedThought } from '../games/json-answer.js';
 import { Random } from '../games/random.js';
@@ -14,7 +14,7 @@ export interface Prompt {
 /** What an agent in code is given besides its prompt. */
 export interface Situation {
   /** Null where a question is asked outside a game. */
-  view: { role: string; side: string; events: BaseEvent[] } | null;
+  view: { role: string; side: string; events: SeenEvent[] } | null;
   /** The JSON that it remembered at the end of its seat's last turn. */
   memory: string | null;
   /** Why its last answer to this turn could not be used. */

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { omit } from 'es-toolkit';
-import { type Briefing, hasWon, isSeenBy, type Match, type Seat } from '../games/game.js';
+import { type Briefing, eventsSeenBy, hasWon, type Match, type Seat } from '../games/game.js';
 import type { Agent } from './agent.js';
 import type { SeatMailbox, SeatView } from './seat-mailbox.js';
 
@@ -26,7 +25,7 @@ export const humanAgent = (
       won: hasWon((seats[seat - 1] as Seat).side, outcome.winner),
       seats: seats.map(({ seat, role }) => ({ seat, role })),
     };
-    const events = match.events.filter((event) => isSeenBy(event, seat)).map((event) => omit(event, ['audience']));
+    const events = eventsSeenBy(match.events, seat);
     const { role } = seats[seat - 1] as Seat;
     mailbox.show({ ...table, seat, role, seats: seats.length, rules, story, events, ending });
   },

@@ -5,8 +5,10 @@ import { validate } from '../lib/validate.js';
 import { readYamlFile } from '../lib/yaml-file.js';
 import type { OwnText } from '../settings/own-text.js';
 
-/** `{name}` stands for some text within a line, and `{...}` for any number of lines. */
-const PLACEHOLDER = /\{([A-Za-z_]\w*|\.\.\.)\}/g;
+/** `{name}` stands for some text within a line, and `{...}` for any number of lines. `{{name}}` is those very characters. */
+const PLACEHOLDER = /(?<!\{)\{([A-Za-z_]\w*|\.\.\.)\}(?!\})/g;
+
+const ESCAPE = /\{(\{(?:\w+|\.\.\.)\})\}/g;
 const namesIn = (text: string): string[] => [...text.matchAll(PLACEHOLDER)].map(([, name]) => name as string);
 
 const passage = z
@@ -19,7 +21,7 @@ const passage = z
     const fail = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
     const names = namesIn(replace);
     const unknown = namesIn(replacement).find((name) => !names.includes(name));
-    if (unknown) fail('with', `{${unknown}} is not in the passage that it replaces`);
+    if (unknown) fail('with', `{${unknown}} is not in the passage that it replaces. For braces, write {{${unknown}}}`);
     if (uniq(names).length < names.length) fail('replace', 'give each placeholder its own name');
     if (!replace.replace(PLACEHOLDER, '').trim()) fail('replace', 'expected some words besides placeholders');
   });
@@ -55,7 +57,7 @@ function patternOf({ replace }: Passage): string {
   // A split on a group gives words and names in turn.
   const parts = replace.split(PLACEHOLDER);
   const patterns = parts.map((part, index) => {
-    if (index % 2 === 0) return escapeRegExp(part).replace(/\s+/g, '\\s+');
+    if (index % 2 === 0) return escapeRegExp(part.replace(ESCAPE, '$1')).replace(/\s+/g, '\\s+');
     const [isFirst, isLast] = [index === 1 && !parts[0], index === parts.length - 2 && !parts.at(-1)];
     // A quotation is taken whole, so that a player's words cannot end a passage.
     const unit = `(?:${QUOTED}|(?!${QUOTED})${part === '...' ? '[^]' : '.'})`;
@@ -68,10 +70,12 @@ function patternOf({ replace }: Passage): string {
 /** Replaces a passage wherever it begins outside a quotation. */
 export function replacerOf(passage: Passage): (text: string) => string {
   const [pattern, names] = [new RegExp(`(${patternOf(passage)})|${QUOTED}`, 'g'), namesIn(passage.replace)];
-  return (text) =>
-    text.replace(pattern, (whole, found, ...parts) =>
-      found ? passage.with.replace(PLACEHOLDER, (_, name) => parts[names.indexOf(name)]) : whole,
-    );
+  const replacement = passage.with.split(PLACEHOLDER);
+  const fill = (parts: string[]): string =>
+    replacement
+      .map((part, index) => (index % 2 === 0 ? part.replace(ESCAPE, '$1') : parts[names.indexOf(part)]))
+      .join('');
+  return (text) => text.replace(pattern, (whole, found, ...parts) => (found ? fill(parts) : whole));
 }
 
 /**

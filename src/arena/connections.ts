@@ -90,7 +90,7 @@ export class AgentConnections implements AsyncDisposable {
         const endpoint = replicasOf(player)[gameNumber % replicasOf(player).length];
         const edit = editorOf(player);
         if (own?.code && 'timeout_s' in spec) {
-          const program = { play: this.#programs.of(own.code), options: spec.options ?? {}, timeout_s: spec.timeout_s };
+          const program = { ...this.#programs.of(own.code), options: spec.options ?? {}, timeout_s: spec.timeout_s };
           return { ...codeAgent(name, program, endpoint), edit };
         }
         if (endpoint) return { ...modelAgent(name, endpoint), edit };

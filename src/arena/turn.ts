@@ -3,7 +3,7 @@ import type { Agent, Answer, Overflow, Reply, Sample, Situation, Usage } from '.
 import { defectOf, totalOf } from '../agents/agent.js';
 import { withoutSystemRole } from '../agents/request-bodies.js';
 import type { BaseMove, Decision, Match, Message, Seat } from '../games/game.js';
-import { isSeenBy, randomMoveFor } from '../games/game.js';
+import { eventsSeenBy, randomMoveFor } from '../games/game.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
 import { GameFailed } from '../lib/errors.js';
@@ -127,7 +127,7 @@ function promptBehind(answer: Answer | undefined, asked: Message[]): Message[] {
 
 function viewOf({ seats, events }: Match, seat: number): Situation['view'] {
   const { role, side } = seats[seat - 1] as Seat;
-  return { role, side, events: events.filter((event) => isSeenBy(event, seat)) };
+  return { role, side, events: eventsSeenBy(events, seat) };
 }
 
 /** How many passages to leave out so that the prompt should fit, estimating tokens from characters. */

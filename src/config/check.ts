@@ -143,8 +143,6 @@ function checkGame(config: LoadedConfig, fail: Fail): void {
   };
   if (namesModule(labels.rules)) ruleSetOf(config);
   else choose(['labels', 'rules'], labels.rules, Object.keys(ruleSetsOf(plugin)));
-  if (config.objective === 'dpo' && labels.rules !== 'counterfactual')
-    fail(['labels', 'rules'], "DPO's pairs come from forks: set this to counterfactual, or leave it out");
   choose(['kto_dataset', 'balance'], kto_dataset.balance, ['none', ...Object.keys(plugin.balancePresets ?? {})]);
 }
 

@@ -1,5 +1,6 @@
 import { maxBy, mean, minBy } from 'es-toolkit';
 import { type SettledFork, settledForks } from '../labels/counterfactual-rules.js';
+import { NO_VERIFIER } from '../labels/verdict.js';
 import { digest } from '../lib/digest.js';
 import { readShard, turnId } from '../store/games.js';
 import type { GameFilter } from '../store/selection.js';
@@ -30,6 +31,8 @@ export async function buildDpoDataset(
     const objection = ({ turn, result }: SettledFork): string | undefined => {
       const label = result === 'better' ? 'good' : 'bad';
       if ((overruledAs.get(turnId(turn)) ?? label) !== label) return 'pairs overruled';
+      if (label === 'bad' && turn.kind === 'speech' && verifier !== NO_VERIFIER)
+        return 'pairs whose better speech was never played, and so not verified';
       const stands = label === 'bad' || goodTurnsIn(candidates, turn.game_id).some((good) => good.turn === turn.turn);
       return stands ? undefined : 'pairs whose better answer did not pass verification';
     };

@@ -13,14 +13,18 @@ export function parseAction(answer: string): Parsed<Move> {
   return action ? { move: moveOf(action) } : { problem: 'the answer is empty' };
 }
 
-/** As for `quote`, but other bracketed capitals stay, since they may be moves such as [UP]. */
-const UNSAFE = /<(?=[^\s\d=-])|[\u202a-\u202e\u2066-\u2069]|\[(?=\/?(INST|SYSTEM_PROMPT|THINK|\w*TOOL\w*)\])/g;
+/** The opening of a chat template's control token, or a change of direction. Other tags may be part of a game. */
+const UNSAFE =
+  /<(?=[|｜]|\/?(s|bos|eos|\w+_of_\w+|\w+:\w+|\w+\|)>)|\[(?=\/?(INST|SYSTEM_PROMPT|\w*TOOL\w*)\])|[\u202a-\u202e\u2066-\u2069]/g;
+const LINE_BREAK = /\r\n?|[\n\v\f\u0085\u2028\u2029]/g;
 
-/** An environment may put an action into other players' prompts, where it must not pose as a line or a message. */
-export const defused = (action: string): string =>
-  action
-    .replace(UNSAFE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
-    .replace(/\r\n?|[\n\v\f\u0085\u2028\u2029]/g, '\n    ');
+/** An environment may repeat other players' actions in an observation, where they must not pose as a line or a message. */
+export function defused(observation: string, actions: string[]): string {
+  const indented = actions
+    .filter((action) => action.match(LINE_BREAK))
+    .reduce((text, action) => text.replaceAll(action, () => action.replace(LINE_BREAK, '\n    ')), observation);
+  return indented.replace(UNSAFE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
 
 /** The libraries read a move from brackets or a box, so answers that agree there count as one. */
 export const effectOf = (move: BaseMove): string =>

@@ -1,9 +1,9 @@
 import { CodeFailed, InputError } from '../lib/errors.js';
-import { HostedPython, requireUnedited } from '../runtime/hosted-python.js';
+import { HostedPython } from '../runtime/hosted-python.js';
 import type { OwnModule } from '../runtime/own-module.js';
 import type { Setup } from './settings.js';
 
-type Reply = { result: unknown } | { error: string; unusable: boolean };
+type Reply = { result: unknown } | { error: string };
 
 interface Request {
   message: { call: string };
@@ -48,18 +48,18 @@ export class EnvironmentHost {
 
   #start(python: string): void {
     const { setup, timeout_s, module } = this.hosting;
-    if (module) requireUnedited(module);
+    const launch = { python, program: 'environments', args: [JSON.stringify(setup), String(timeout_s)], module };
     const unanswered: Request[] = [];
     const failAll = (error: Error): void => {
       process.end();
       for (const { reject } of unanswered.splice(0)) reject(new InputError(error.message));
     };
-    const process = new HostedPython<Reply>(python, 'environments', [JSON.stringify(setup), String(timeout_s)], {
+    const process = new HostedPython<Reply>(launch, {
       onMessage: (reply) => {
         const request = unanswered.shift();
         process.busy = unanswered.length > 0;
         if ('result' in reply) request?.resolve(reply.result);
-        else request?.reject(new (reply.unusable ? InputError : CodeFailed)(`${setup.name}: ${reply.error}`));
+        else request?.reject(new CodeFailed(`${setup.name}: ${reply.error}`));
       },
       onExit: (output) => {
         unanswered.shift()?.reject(new CodeFailed(`${setup.name} ${causeIn(output, timeout_s)}`));

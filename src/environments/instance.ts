@@ -32,7 +32,7 @@ let instances = 0;
 /** One game in a host. Its seed and actions are kept here, so it outlives the host's process. */
 export class Instance {
   readonly #match = ++instances;
-  readonly #actions: string[] = [];
+  readonly #actions: { text: string; new_seed: number | null }[] = [];
   #checksum = '';
 
   constructor(
@@ -48,7 +48,8 @@ export class Instance {
   }
 
   /** A game that has ended is played once more, since resuming, forks and SFT rows all rest on its replaying. */
-  async step(action: string): Promise<View> {
+  async step(text: string, new_seed: number | null): Promise<View> {
+    const action = { text, new_seed };
     const view = await this.#call<View>('step', { action });
     this.#actions.push(action);
     this.#checksum = view.checksum;

@@ -17,6 +17,7 @@ export class EnvironmentMatch implements Match<Move, Event> {
   readonly #prompts = new Map<number, Message[]>();
   #turn: Turn | undefined;
   #turns = 0;
+  #newSeed: number | null = null;
 
   constructor(
     private readonly name: string,
@@ -36,7 +37,13 @@ export class EnvironmentMatch implements Match<Move, Event> {
     const [{ seat }, { action }] = [this.pending[0] as Decision, moves[0] as Move];
     this.events.push({ type: 'action', audience: [seat], seat, text: action });
     this.#prompts.set(seat, [...(this.#prompts.get(seat) ?? []), { role: 'assistant', content: action }]);
-    this.#show(await this.instance.step(this.seats.length > 1 ? defused(action) : action));
+    const newSeed = this.#newSeed;
+    this.#newSeed = null;
+    this.#show(await this.instance.step(action, newSeed));
+  }
+
+  reseed(seed: number): void {
+    this.#newSeed = seed % 2 ** 32;
   }
 
   briefing(seat: number): Briefing {
@@ -61,8 +68,12 @@ export class EnvironmentMatch implements Match<Move, Event> {
   }
 
   /** Records what is new to a player, and returns the prompt. */
-  #observe({ player, observation, placing }: Turn): Message[] {
+  #observe({ player, observation: given, placing }: Turn): Message[] {
     const seat = player + 1;
+    const others = this.events
+      .filter((event) => event.type === 'action' && event.seat !== seat)
+      .map(({ text }) => text);
+    const observation = others.length > 0 ? defused(given, others) : given;
     this.events.push({ type: 'observation', audience: [seat], seat, text: observation.trim() });
     const earlier = this.#prompts.get(seat) ?? [];
     const content = placing === 'continuation' ? earlier[0]?.content + observation : observation;

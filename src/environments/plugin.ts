@@ -1,7 +1,8 @@
 import { basename } from 'node:path';
-import { range } from 'es-toolkit';
+import { isEqual, range } from 'es-toolkit';
 import { LRUCache } from 'lru-cache';
 import { digest } from '../lib/digest.js';
+import { CodeFailed } from '../lib/errors.js';
 import type { GamePlugin } from '../plugins/plugin.js';
 import type { PythonSettings } from '../runtime/hosted-python.js';
 import type { Installer } from '../runtime/install.js';
@@ -57,7 +58,12 @@ export function environmentPlugin(setup: Setup, settings: PythonSettings): Envir
       sides,
       scripts: [],
       describe: () => ({ board: name, language: 'en', wording: name }),
-      start: (_options, seed) => new EnvironmentMatch(name, sides, new Instance(name, nextHost(), seed)),
+      start(options, seed) {
+        const { arguments: given = setup.arguments } = options as Partial<Setup>;
+        if (!isEqual(given, setup.arguments))
+          throw new CodeFailed(`this game of ${name} was played with other game.arguments: ${JSON.stringify(given)}`);
+        return new EnvironmentMatch(name, sides, new Instance(name, nextHost(), seed));
+      },
     },
   };
   loaded.set(key, { plugin, hosts });

@@ -55,13 +55,18 @@ async function overDeals<Result>(workspace: Workspace, games: Games, sql: string
   return JSON.parse(all?.rows ?? '[]');
 }
 
+const OF_MANY_SIDES = '(SELECT game_id FROM scored GROUP BY game_id HAVING count(DISTINCT side) > 2)';
+/** Side `a` against side `b`. Among several sides, two that both won, or both lost, drew with each other. */
+const PAIR_SCORE = '(1 + a.reward - b.reward) / 2';
+
 /**
  * Each side's agent, in the games where one agent met another. The sides weigh the same, or an agent who was
  * mostly dealt the stronger one would look the better.
  */
 const HEAD_TO_HEAD = `(
   WITH teams AS (SELECT game_id, deal, side, reward, min(agent) AS agent FROM scored GROUP BY ALL HAVING min(agent) = max(agent)),
-       met AS (SELECT a.*, b.agent AS opponent FROM teams a JOIN teams b ON a.game_id = b.game_id AND a.agent <> b.agent)
+       met AS (SELECT a.* REPLACE (if(a.game_id IN ${OF_MANY_SIDES}, ${PAIR_SCORE}, a.reward) AS reward), b.agent AS opponent
+               FROM teams a JOIN teams b ON a.game_id = b.game_id AND a.agent <> b.agent)
   SELECT *, count(*) OVER pairing / count(DISTINCT side) OVER pairing / count(*) OVER (PARTITION BY agent, opponent, side) AS weight
   FROM met WINDOW pairing AS (PARTITION BY agent, opponent))`;
 
@@ -97,16 +102,17 @@ export async function winRates<By extends keyof typeof SEATS_FOR = never>(
   });
 }
 
-/** The advantages are those of the side that is first in the alphabet. */
+/** Each two sides of a game are one contest. The advantages are those of the side that is first in the alphabet. */
 export async function ratingsOf(workspace: Workspace, games: Games, anchor?: string): Promise<Ratings> {
   const results = await overDeals<Result>(
     workspace,
     games,
-    `SELECT deal, board, min(side) AS side, list(agent) FILTER (at_home) AS home, list(agent) FILTER (NOT at_home) AS away,
-            max(reward) FILTER (at_home) AS score
-     FROM (SELECT *, side = min(side) OVER (PARTITION BY game_id) AS at_home FROM scored)
-     WHERE winner IS DISTINCT FROM 'nobody' AND ${RATED}
-     GROUP BY game_id, deal, board HAVING min(agent) <> max(agent) AND min(side) <> max(side) ORDER BY game_id`,
+    `WITH teams AS (SELECT game_id, deal, board, side, list(agent) AS agents, max(reward) AS reward FROM scored
+                    WHERE winner IS DISTINCT FROM 'nobody' AND ${RATED} GROUP BY ALL)
+     SELECT a.deal, if(game_id IN ${OF_MANY_SIDES}, a.board || ', ' || a.side || ' against ' || b.side, a.board) AS board,
+            a.side, a.agents AS home, b.agents AS away, ${PAIR_SCORE} AS score
+     FROM teams a JOIN teams b USING (game_id)
+     WHERE a.side < b.side AND len(list_distinct(a.agents || b.agents)) > 1 ORDER BY game_id, a.side, b.side`,
   );
   return rate(results, anchor);
 }

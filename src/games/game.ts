@@ -25,6 +25,12 @@ export interface BaseEvent {
 export const isSeenBy = ({ audience }: BaseEvent, seat: number): boolean =>
   audience === 'all' || audience.includes(seat);
 
+/** An event as a seat is told of it. Who else was told may be a secret too. */
+export type SeenEvent = { type: string } & Record<string, unknown>;
+
+export const eventsSeenBy = (events: readonly BaseEvent[], seat: number): SeenEvent[] =>
+  events.filter((event) => isSeenBy(event, seat)).map(({ audience: _audience, ...event }) => event);
+
 export type Parsed<Move> = { move: Move } | { problem: string };
 
 /** One question to one seat, with all that is needed to ask it and to understand the reply. */
@@ -100,6 +106,8 @@ export interface Match<Move extends BaseMove = BaseMove, Event extends BaseEvent
   begin?(): Promise<void>;
   /** Plays one move for each pending decision, in the same order. Only a match with `begin` may return a promise. */
   apply(moves: readonly Move[]): void | Promise<void>;
+  /** For forks: has chance decide afresh all that it has not decided yet, so that a lucky move does not pass for a good one. */
+  reseed?(seed: number): void;
   briefing(seat: number): Briefing;
 }
 

@@ -1,6 +1,7 @@
 // Finds a secret that reaches a seat outside its audience, by comparing what seats are shown in many games.
+
 import { countBy, escapeRegExp, groupBy, range, sumBy, uniq } from 'es-toolkit';
-import { type BaseEvent, type BaseMove, type Decision, isSeenBy, type Match } from './game.js';
+import { type BaseEvent, type BaseMove, type Decision, eventsSeenBy, isSeenBy, type Match } from './game.js';
 
 /** Chance would have to be this unlikely to explain what was seen. */
 const COINCIDENCE = 1e-6;
@@ -27,7 +28,7 @@ export interface Sighting {
 
 export function sightingOf(game: number, match: Match, decision: Decision, ownMoves: BaseMove[]): Sighting {
   const { seat, phase } = decision;
-  const seen = match.events.filter((event) => isSeenBy(event, seat));
+  const seen = eventsSeenBy(match.events, seat);
   const hidden = match.events.filter((event) => !isSeenBy(event, seat));
   return {
     game,

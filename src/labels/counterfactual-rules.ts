@@ -23,6 +23,9 @@ import type { LabelConfig } from './settings.js';
 
 const VERSION = 2;
 
+/** The share of forks that may fail and go without a label. */
+const MOST_FAILED = 0.1;
+
 const BETTER: RuleName = {
   name: 'beats_alternatives',
   good: true,
@@ -42,9 +45,9 @@ export const counterfactualRules = (effectOf: EffectOf): RuleSet => ({
   verified: true,
   forks: true,
   async variant(context, agents) {
-    const { labels, seed } = context.config;
+    const { labels, seed, plugin } = context.config;
     const { fingerprint } = (await rolloutAgent(context)) ?? {};
-    return digest(omit(labels.counterfactual, ['concurrency']), fingerprint, seed, agents).slice(0, 8);
+    return digest(omit(labels.counterfactual, ['concurrency']), fingerprint, seed, agents, plugin.revision).slice(0, 8);
   },
 
   async labeller(context, gameIds, agents) {
@@ -93,7 +96,7 @@ async function rolloutAgent(context: StageContext<LabelConfig>): Promise<Resolve
 
 /** Asking for more turns keeps those chosen before, and their forks. */
 function chooseForks(
-  { labels, seed }: LabelConfig,
+  { labels, seed, plugin }: LabelConfig,
   game: GameOutline,
   agents: string[],
   standIn: ResolvedAgent | undefined,
@@ -109,7 +112,7 @@ function chooseForks(
     .filter(wanted)
     .slice(0, turns_per_game)
     .map((turn) => ({
-      id: digest(VERSION, turn.game_id, turn.turn, alternatives, rollouts, standIn?.fingerprint, seed),
+      id: digest(VERSION, plugin.revision, turn.game_id, turn.turn, alternatives, rollouts, standIn?.fingerprint, seed),
       game,
       turn,
     }));
@@ -134,7 +137,7 @@ async function playMissingForks(
   const { alternatives, rollouts, concurrency, turns_per_game } = config.labels.counterfactual;
   const seated = await resolveSeated(context, gameIds, standIn ? agents : [], standIn);
   await using connections = new AgentConnections(context, [...seated.values(), ...(standIn ? [standIn] : [])]);
-  let done = 0;
+  let [done, tried, failed] = [0, 0, 0];
 
   for await (const games of readGames(workspace, gameIds)) {
     const stored = await storedForks(context, games);
@@ -142,6 +145,7 @@ async function playMissingForks(
     const missing = chosen.filter(({ id }) => !stored[id]);
     done += chosen.length - missing.length;
     if (missing.length === 0) continue;
+    tried += missing.length;
     const { context: served, agentFor } = await connections.ready();
     const prompts = await promptsOf(
       workspace,
@@ -171,7 +175,8 @@ async function playMissingForks(
             tools,
           );
         } catch (error) {
-          if (error instanceof CodeFailed) {
+          // Code may fail in one position every time, which must not hold up the rest.
+          if (error instanceof CodeFailed && ++failed <= Math.max(1, tried * MOST_FAILED)) {
             report.warn(`The fork of ${turnId(fork.turn)} failed, and gives no label: ${error.message}`);
             return undefined;
           }

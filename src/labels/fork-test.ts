@@ -16,7 +16,7 @@ const USUAL_ROUNDS = 16;
  * A sequential test with a boundary for success and one for futility. Undefined means that another round is needed.
  *
  * The statistic is the two-sample score, which does not depend on the scale of the rewards. The boundaries are set so
- * that at most 5% of the forks whose answers are equally good get a label, at any chance of winning. With more rounds
+ * that at most 5% of the forks whose answers are equally good get a label, at any chance of winning or drawing. With more rounds
  * allowed, it follows smaller leads, and asks a little more of them since it looks more often.
  */
 export function judgeFork({ given, others }: Evidence, mostRounds: number): ForkResult | undefined {
@@ -28,7 +28,7 @@ export function judgeFork({ given, others }: Evidence, mostRounds: number): Fork
   // For wins and losses at even odds, this is the lead in wins.
   const lead = new Set(all).size > 1 ? (sum(given) - sum(others)) / (2 * deviation) : 0;
   const z = Math.abs(lead) / Math.sqrt(rounds / 2);
-  const decisive = 2.4 + 0.2 * Math.log2(Math.max(1, mostRounds / USUAL_ROUNDS));
+  const decisive = 2.45 + 0.2 * Math.log2(Math.max(1, mostRounds / USUAL_ROUNDS));
   if (rounds >= FEWEST_ROUNDS && z >= decisive) return lead > 0 ? 'better' : 'worse';
   const promising = (1.6 * rounds) / Math.sqrt(mostRounds) - 0.5;
   return rounds >= mostRounds || Math.abs(lead) < promising ? 'flat' : undefined;

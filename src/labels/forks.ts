@@ -93,6 +93,7 @@ async function rollOut(fork: Fork, { move, memory }: Answer, name: string, tools
   const { match, simultaneousMoves, decision } = await rewind(rules, game, turn.turn);
   const place = match.pending.indexOf(decision);
   const earlier = game.turns.slice(0, turn.turn - 1 - place + simultaneousMoves.length);
+  match.reseed?.(seedOf(fork, `chance ${name}`));
   // The other ballots of a vote were cast without seeing this one, so they stand.
   await match.apply(simultaneousMoves.with(place, move));
   const memories = [...earlier, { seat: turn.seat, memory }];

@@ -75,6 +75,7 @@ const withFallback = (own: RuleSet, base: RuleSet): RuleSet => ({
   rules: [...own.rules, ...base.rules],
   untrained: base.untrained,
   forks: base.forks,
+  ownPart: own,
   async labeller(...given) {
     const [first, second] = [await own.labeller(...given), await base.labeller(...given)];
     return async (shard) => {

@@ -26,6 +26,8 @@ export interface RuleSet {
   verified: boolean;
   /** Whether it plays forks, and so calls models. */
   forks?: boolean;
+  /** For rules that extend a set: the user's own part of them. */
+  ownPart?: RuleSet;
   /** A user's files that it comes from. */
   sources?: Source[];
   /** For a set whose labels depend on settings and on whose turns are wanted: a name for those. */

@@ -1,5 +1,5 @@
 import { InputError } from '../lib/errors.js';
-import { AMONG_GAMES } from '../store/games.js';
+import { AMONG_GAMES, turnId } from '../store/games.js';
 import type { Shard } from '../store/shards.js';
 import type { Workspace } from '../store/workspace.js';
 import { type LabelContext, ruleSetOf } from './context.js';
@@ -15,25 +15,26 @@ export interface TrialLabels {
   in(shard: Shard): Promise<{ game_id: string; turn: number; rule: string; good: boolean }[]>;
 }
 
-/** The labels of a rule set, worked out afresh or, for one that would call models, as they are stored. */
+/** The labels of a rule set, worked out afresh. Counterfactual ones would call models, so those that are stored stand in. */
 export async function labelsOfRules(context: LabelContext, rules: string, games: string[]): Promise<TrialLabels> {
   const config = { ...context.config, labels: { ...context.config.labels, rules } };
   const set = ruleSetOf(config);
-  if (set.forks) {
-    const stored = `SELECT DISTINCT game_id, turn, rule, good FROM labels WHERE rule_set = $name AND ${AMONG_GAMES}`;
-    return { ...set, partial: false, in: ({ games, store }) => store.query(stored, { games, name: set.name }) };
-  }
-  const label = await set.labeller({ ...context, config }, games, []);
+  const label = await (set.forks ? set.ownPart : set)?.labeller({ ...context, config }, games, []);
+  const forked = `SELECT DISTINCT game_id, turn, rule, good FROM labels WHERE rule_set = 'counterfactual' AND ${AMONG_GAMES}`;
   return {
     ...set,
     partial: false,
-    in: async (shard) =>
-      (await label(shard)).map(({ turn: { game_id, turn }, rule }) => ({
+    async in(shard) {
+      const fresh = ((await label?.(shard)) ?? []).map(({ turn: { game_id, turn }, rule }) => ({
         game_id,
         turn,
         rule: rule.name,
         good: rule.good,
-      })),
+      }));
+      const taken = new Set(fresh.map(turnId));
+      const stored = set.forks ? await shard.store.query<(typeof fresh)[number]>(forked, { games: shard.games }) : [];
+      return [...fresh, ...stored.filter((each) => !taken.has(turnId(each)))];
+    },
   };
 }
 

@@ -36,7 +36,8 @@ export interface Trial {
 }
 
 const FACTS = `
-  SELECT game_id || '/' || turn AS id, agent, role, response[:200] AS response, if(winner = 'draw', NULL, won) AS wins,
+  SELECT game_id || '/' || turn AS id, agent, role, response[:200] AS response, 
+         if(winner = 'draw' OR (winner = 'nobody' AND reward > min(reward) OVER (PARTITION BY game_id)), NULL, won) AS wins,
          counterfactual, if(label = 'omit', NULL, label = 'good') AS overrules
   FROM turns JOIN seats USING (game_id, seat) JOIN games USING (game_id) LEFT JOIN overrules USING (game_id, turn)
   LEFT JOIN (SELECT game_id, turn, bool_and(good) AS counterfactual FROM labels WHERE rule_set = 'counterfactual'

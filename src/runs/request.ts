@@ -97,6 +97,9 @@ export function parseRequest<Workflow extends WorkflowName>(
   const config = loadConfig(given ?? (workflow === 'makto' ? 'quickstart' : {}), overrides, defaults);
   if (workflow === 'testOffline') requireHook(pluginOf(config.game), 'offlineTest', 'The offline test');
   if (workflow === 'evaluateTasks') requireHook(pluginOf(config.game), 'evaluateTasks', 'Evaluation on tasks');
+  const makesPairs = config.objective === 'dpo' && (objective === 'dpo' || (workflow === 'makto' && !config.grpo));
+  if (makesPairs && config.labels.rules !== 'counterfactual')
+    throw new InputError("labels.rules: DPO's pairs come from forks: set this to counterfactual, or leave it out");
   const [unpriced] = Object.entries(config.agents).find(([, spec]) => isRemote(spec) && !spec.price) ?? [];
   if (max_cost !== undefined && unpriced) {
     throw new InputError(

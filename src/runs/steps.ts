@@ -7,6 +7,7 @@ import { ruleSetOf, speechChecksOf } from '../labels/context.js';
 import { settingsOf } from '../settings/game.js';
 import { learnerSides, SELF_PLAY, testedSide, validationTasks } from '../training/online/learners.js';
 import type { GrpoSettings } from '../training/online/settings.js';
+import { resamplingRounds } from '../training/online/settings.js';
 import type { ObjectiveName } from '../training/settings.js';
 import type { Stage } from './plan.js';
 import { generationOf, planOf } from './plan.js';
@@ -81,7 +82,8 @@ function online(config: LoadedConfig, grpo: GrpoSettings): Step[] {
   const validations = grpo.validate_every
     ? (1 + Math.ceil(grpo.updates / grpo.validate_every)) * validationTasks(config)
     : 0;
-  const rollouts = grpo.updates * grpo.tasks * grpo.group_size;
+  // Assumes that half of each round's groups have no signal, and are replaced.
+  const rollouts = grpo.updates * grpo.tasks * grpo.group_size * (2 - 2 ** -resamplingRounds(grpo));
   if (!grpo.self_play || !grpo.opponent) return [games('grpo', seating, rollouts + validations)];
   const against = Object.fromEntries(config.plugin.game.sides.slice(1).map((side) => [side, grpo.opponent as string]));
   return [games('grpo', seating, rollouts), games('grpo', { ...seating, ...against }, validations)];

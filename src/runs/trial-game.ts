@@ -22,5 +22,8 @@ export async function tryGame(config: LoadedConfig, installer: Installer): Promi
       failures.push(error.message);
     }
   }
-  throw new InputError(`${TRIALS} trial games of random players all failed. The first: ${failures[0]}`);
+  const hint = config.game.module
+    ? '\nA random player needs info["legal_actions"] or sample_random_action() to make legal moves.'
+    : '';
+  throw new InputError(`${TRIALS} trial games of random players all failed. The first: ${failures[0]}${hint}`);
 }

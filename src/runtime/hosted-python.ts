@@ -17,6 +17,14 @@ export type PythonSettings = z.infer<typeof pythonSettings>;
 
 const IDLE_MS = 60_000;
 
+interface Launch {
+  python: string;
+  program: string;
+  args: string[];
+  /** The user's module that it loads, if any. */
+  module?: OwnModule;
+}
+
 interface Listener<Message> {
   onMessage(message: Message): void;
   /** `output` is the end of what it printed. */
@@ -32,12 +40,14 @@ export class HostedPython<Message> {
   #idle: NodeJS.Timeout | undefined;
   #ended = false;
 
-  constructor(python: string, program: string, args: string[], { onMessage, onExit }: Listener<Message>) {
+  constructor({ python, program, args, module }: Launch, { onMessage, onExit }: Listener<Message>) {
+    if (module) requireUnedited(module);
     const env = {
       ...process.env,
       PYTHONPATH: [process.env.PYTHONPATH, packagePath('native')].filter(Boolean).join(delimiter),
       // The order of a set of strings must be the same in every replay.
       PYTHONHASHSEED: '0',
+      MAKTO_KNOWN_FILES: JSON.stringify(module?.files.map(({ file }) => file) ?? []),
       PYTHONSAFEPATH: '1',
       PYTHONUNBUFFERED: '1',
     };
@@ -47,10 +57,14 @@ export class HostedPython<Message> {
     const keep = (text: string): void => {
       output = (output + text).slice(-32_000);
     };
-    createInterface(this.#child.stdout).on('line', (line) => onMessage(JSON.parse(line)));
+    createInterface(this.#child.stdout).on('line', (line) => {
+      // A script that wraps the interpreter may print something first.
+      if (line.startsWith('{')) onMessage(JSON.parse(line));
+      else keep(`${line}\n`);
+    });
     this.#child.stderr.setEncoding('utf8').on('data', keep);
     this.#child.stdin.on('error', () => {});
-    this.#child.on('error', ({ message }) => keep(message));
+    this.#child.on('error', ({ message }) => keep(`${message}. Check python.interpreter`));
     this.#child.on('exit', () => killGroup(this.#child.pid));
     this.#child.on('close', (_code, signal) => {
       this.#ended = true;
@@ -73,6 +87,12 @@ export class HostedPython<Message> {
     if (!busy) this.#idle = setTimeout(() => this.end(), IDLE_MS).unref();
   }
 
+  /** For code that may be stuck, and would never see its input end. */
+  kill(): void {
+    this.#ended = true;
+    if (this.#child.exitCode === null && this.#child.signalCode === null) killGroup(this.#child.pid);
+  }
+
   end(): void {
     this.#ended = true;
     this.#child.stdin.end();
@@ -80,7 +100,7 @@ export class HostedPython<Message> {
 }
 
 /** A new process reads a module from the disk, where it must still be the one that the work is named after. */
-export function requireUnedited({ files: [main], revision }: OwnModule): void {
+function requireUnedited({ files: [main], revision }: OwnModule): void {
   if (main && loadOwnModule(main.file).revision !== revision)
     throw new InputError(`${main.file}, or a file that it imports, was edited while it was in use: run this again`);
 }

@@ -1,17 +1,25 @@
+import { isUtf8 } from 'node:buffer';
+import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { difference, once } from 'es-toolkit';
 import { createJiti } from 'jiti';
+import { globSync } from 'tinyglobby';
 import { digest } from '../lib/digest.js';
 import { InputError, messageOf } from '../lib/errors.js';
 import { readTextFile } from '../lib/text-file.js';
 
+interface OwnFile {
+  file: string;
+  content: string;
+}
+
 export interface OwnModule {
   /** The default export. Undefined for Python, which another process loads. */
   exported: unknown;
-  /** The module first, and then the user's other files that it imports. */
-  files: { file: string; content: string }[];
+  /** The module first, and then the user's other files that it imports or reads. */
+  files: OwnFile[];
   /** A digest of their contents, so that nothing made before an edit is reused after it. */
   revision: string;
 }
@@ -63,13 +71,35 @@ function pythonImports(path: string): string[] {
   return [...found].slice(1);
 }
 
+const READS = /^[ \t]*(?:#|\/\/) *makto reads: *(.*\S)/gm;
+const LONGEST_KEPT = 2 ** 20;
+
+/** The data that some code says it reads, in comments such as `# makto reads: words.txt, tasks/*.json`. */
+function dataOf({ file, content }: OwnFile): OwnFile[] {
+  const patterns = [...content.matchAll(READS)].flatMap(([, list = '']) => list.split(/ *, */));
+  return patterns.flatMap((pattern) => {
+    const found = globSync(pattern, { cwd: dirname(file), absolute: true, dot: true }).sort();
+    if (found.length === 0)
+      throw new InputError(`${file}: it says that it reads ${pattern}, and there is no such file`);
+    return found.map((each) => {
+      const bytes = readFileSync(each);
+      const isKept = bytes.length <= LONGEST_KEPT && isUtf8(bytes);
+      return {
+        file: each,
+        content: isKept ? bytes.toString() : `sha256:${createHash('sha256').update(bytes).digest('hex')}`,
+      };
+    });
+  });
+}
+
 function load(path: string): OwnModule {
   const source = readTextFile(path, 10);
   const { exported, imports } = isPython(path)
     ? { exported: undefined, imports: pythonImports(path) }
     : evaluate(path, source);
   const imported = imports.sort().map((file) => ({ file, content: readFileSync(file, 'utf8') }));
-  const files = [{ file: path, content: source }, ...imported];
+  const code = [{ file: path, content: source }, ...imported];
+  const files = [...code, ...code.flatMap(dataOf)];
   return { exported, files, revision: digest(...files.map(({ content }) => content)) };
 }
 

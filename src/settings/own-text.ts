@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import { InputError } from '../lib/errors.js';
 import { readTextFile } from '../lib/text-file.js';
@@ -9,6 +10,8 @@ export const namesFile = (given: string): boolean => /^([.~]*\/.*|\S+\.\w{1,8}|.
 const tidy = (text: string): string => text.replace(/\r\n?/g, '\n').trim();
 
 function read(file: string): { file: string; text: string } {
+  if (!existsSync(file))
+    throw new InputError(`${file}: there is no such file. If this is the text itself, write it as {text: ...}`);
   const text = tidy(readTextFile(file, 1));
   if (!text) throw new InputError(`${file}: the file is empty`);
   return { file, text };

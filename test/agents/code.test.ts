@@ -3,7 +3,9 @@ import { describe, expect, test } from 'vitest';
 import { battle } from '../../src/arena/battle.js';
 import { buildKtoDataset } from '../../src/datasets/kto.js';
 import { extract } from '../../src/labels/extract.js';
+import { packagePath } from '../../src/lib/package.js';
 import { lineageOf } from '../../src/training/lineage.js';
+import { processesMentioning } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
 import { scratch, stageContext, writeFile } from '../support/workspace.js';
 
@@ -13,7 +15,7 @@ const GAME = { board: '7p_seer_witch', language: 'en', style: 'terse' };
 const THINKERS = {
   'thinker.ts': `export default async ({ ask, messages, schema, memory, options, seat, events }) => {
     memory.turns = (memory.turns ?? 0) + 1;
-    memory.secrets = events.filter(({ audience }) => audience !== 'all' && !audience.includes(seat)).length;
+    memory.secrets = events.filter((event) => event.audience || (event.type === 'role' && event.seat !== seat)).length;
     const thoughts = await Promise.all([0, 1].map(() => ask(options.question).catch(() => 'lost')));
     const content = [memory.turns, ...thoughts].join(' ');
     return ask([...messages, { role: 'user', content }], schema).catch(() => 'lost');
@@ -28,7 +30,7 @@ def answer(turn):
             return "lost"
     print("noise on standard output")
     turn.memory["turns"] = turn.memory.get("turns", 0) + 1
-    turn.memory["secrets"] = sum(e["audience"] != "all" and turn.seat not in e["audience"] for e in turn.events)
+    turn.memory["secrets"] = sum("audience" in e or (e["type"] == "role" and e["seat"] != turn.seat) for e in turn.events)
     thoughts = sorted(ThreadPoolExecutor(2).map(ask, [turn.options["question"]] * 2))
     content = " ".join([str(turn.memory["turns"]), *thoughts])
     return ask([*turn.messages, {"role": "user", "content": content}], turn.schema)
@@ -163,4 +165,38 @@ test('an edit makes another agent, and a move to another folder does not', async
     );
   }
   expect(reused).toEqual([0, 0, 2]);
+});
+
+test.each([
+  ['crashes', 'os.abort()'],
+  ['blocks', 're.match("(a+)+b", "a" * 64)'],
+])('a Python turn that %s its process fails only its own game, and no call is repeated', async (_what, fault) => {
+  using endpoint = await mockEndpoint();
+  const source = `import os, re
+def answer(turn):
+    reply = turn.ask(turn.messages, turn.schema)
+    if turn.role == "seer" and turn.seat < 4:
+        ${fault}
+    return reply`;
+  const code = writeFile('a.py', source);
+  const context = stageContext({ game: GAME, agents: { mine: { ...endpoint.agent, code, timeout_s: 2 } } });
+  const { games, failed } = await play(context, 5);
+  expect([games > 0, failed > 0]).toEqual([true, true]);
+  expect(
+    await context.workspace.values(
+      "SELECT list_filter(lineup, lambda s: s.role = 'seer')[1].seat < 4 FROM failed_games",
+    ),
+  ).toEqual(Array(failed).fill(true));
+  const sent = endpoint.requests.map(({ body }) => JSON.stringify(body));
+  expect(new Set(sent).size).toBe(sent.length);
+  await expect.poll(() => processesMentioning(code)).toEqual([]);
+});
+
+test("an answer that unlike questions both got is stored with the game's own prompt", async () => {
+  using endpoint = await mockEndpoint(() => completion('1'));
+  const code = writeFile('a.ts', 'export default async ({ ask }) => [await ask("Move?"), await ask("Rate it.")][0];');
+  const game = { module: packagePath('templates/examples/environment/matches.py'), players: 2 };
+  const context = stageContext({ game, agents: { mine: { ...endpoint.agent, code } } });
+  await battle(context, 'battle', { games: 1, concurrency: 1, seating: { self_play: 'mine' } });
+  expect(await context.workspace.values("SELECT DISTINCT prompt LIKE 'Whoever takes%' FROM turns")).toEqual([true]);
 });

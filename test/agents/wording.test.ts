@@ -17,6 +17,7 @@ test.each([
   ['Alive: {seats}', '{seats} live', 'Alive: 1, 2\nVote.', '1, 2 live\nVote.'],
   ['{who} died.', 'RIP {who}', 'Dawn.\nPlayer 2 died.', 'Dawn.\nRIP Player 2'],
   ['Rules: {...} End.', 'Just win.', 'Rules: a\nb\nEnd. Go.', 'Just win. Go.'],
+  ['In {{braces}}: {what}.', '\\boxed{{answer}} {what}', 'In {braces}: a.', '\\boxed{answer} a'],
   ['Vote\nnow.', 'Choose.', 'Vote now.', 'Choose.'],
   ['Vote now.', 'Choose.', '2 said: "Vote now. \\" Vote now." Vote now.', '2 said: "Vote now. \\" Vote now." Choose.'],
   ['{seat} said: {speech}.', '{speech} ({seat})', '2 said: "Hi. Bye.".', '"Hi. Bye." (2)'],

@@ -6,6 +6,7 @@ import { buildSftDataset } from '../../src/datasets/sft.js';
 import { extract } from '../../src/labels/extract.js';
 import { overrule } from '../../src/labels/overrules.js';
 import { packagePath } from '../../src/lib/package.js';
+import { parseRequest } from '../../src/runs/request.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { scratch, stageContext } from '../support/workspace.js';
 
@@ -97,4 +98,6 @@ test('a pair from a fork prefers the winning move to a losing one, unless its tu
 });
 
 test('DPO with other rules than the counterfactual ones is refused', () =>
-  expect(() => contextWith({ objective: 'dpo', labels: { rules: 'outcome' } })).toThrow("DPO's pairs come from forks"));
+  expect(() => parseRequest('makto', { config: { objective: 'dpo', labels: { rules: 'outcome' } } }, 'id')).toThrow(
+    "DPO's pairs come from forks",
+  ));

@@ -65,6 +65,14 @@ for game in json.load(sys.stdin):
     expect(content).not.toContain('I hold');
   });
 
+  test('a vote that names a player by their tag counts', async () => {
+    const match = await startMatch(stageContext({ game: { textarena: 'SecretMafia-v0' } }).config.plugin.game, {}, 1);
+    const { seat } = match.seats.find(({ role }) => role === 'Villager');
+    await match.apply([{ action: `[Player ${seat - 1}]` }]);
+    await match.apply([{ action: `[Player ${seat - 1}]` }]);
+    expect(JSON.stringify(match.events)).not.toContain('invalid');
+  });
+
   test("a seat is not told another's card", async () => {
     const { game } = stageContext({ game: { textarena: 'KuhnPoker-v0' } }).config.plugin;
     const match = await startMatch(game, {}, 1);

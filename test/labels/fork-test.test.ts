@@ -1,5 +1,6 @@
 import { range } from 'es-toolkit';
 import { expect, test } from 'vitest';
+import { Random } from '../../src/games/random.js';
 import { evidenceIn, judgeFork } from '../../src/labels/fork-test.js';
 
 const winning = (wins, rounds) => range(rounds).map((round) => Number(round < wins));
@@ -45,6 +46,19 @@ test('a fork stops after 4 rounds if one answer always wins, and after 2 if noth
   expect(chancesOf(1, 0, 16)).toEqual({ better: 1, worse: 0, flat: 0, rounds: 4 });
   expect(chancesOf(0, 1, 16)).toMatchObject({ worse: 1, rounds: 4 });
   expect(chancesOf(0, 0, 16)).toMatchObject({ flat: 1, rounds: 2 });
+});
+
+test.each([
+  ['wins, draws and losses', (random) => random.pick([-1, 0, 1])],
+  ['continuous rewards', (random) => random.normal()],
+])('equal answers with %s get a label in at most 5% of forks', (_what, draw) => {
+  const random = new Random(1);
+  const labelled = range(40_000).filter(() => {
+    const evidence = { given: [], others: [] };
+    while (!judgeFork(evidence, 16)) for (const rewards of Object.values(evidence)) rewards.push(draw(random));
+    return judgeFork(evidence, 16) !== 'flat';
+  });
+  expect(labelled.length / 40_000).toBeLessThanOrEqual(0.05);
 });
 
 test('more rounds find smaller differences', () => {

@@ -12,7 +12,7 @@ from random import Random
 from typing import Any
 
 from .channel import Channel, Message
-from .user_code import Unusable, describe, load_module
+from .user_code import LOADING_S, Unusable, deadline, describe, load_module
 
 
 class TurnEnded(BaseException):
@@ -75,13 +75,14 @@ class Host:
 def main() -> None:
     channel = Channel()
     try:
-        host = Host(channel, sys.argv[1])
+        with deadline(LOADING_S):
+            host = Host(channel, sys.argv[1])
     except Exception as error:
         channel.send({"error": describe(error)})
-        return
-    channel.send({})
-    for message in channel:
-        host.receive(message)
+    else:
+        channel.send({})
+        for message in channel:
+            host.receive(message)
     os._exit(0)  # An agent's own threads must not keep the process alive.
 
 

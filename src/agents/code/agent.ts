@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cloneDeep, isPlainObject } from 'es-toolkit';
+import { cloneDeep, isEqual, isPlainObject, uniqBy } from 'es-toolkit';
 import { z } from 'zod';
 import { type Decision, randomMoveFor } from '../../games/game.js';
 import { Random } from '../../games/random.js';
@@ -11,8 +11,19 @@ import type { Endpoint } from '../endpoint.js';
 import { Calls } from './calls.js';
 import type { CodeAgent, Turn } from './turn.js';
 
-export interface Program {
-  play: CodeAgent;
+/** `timedOut` is aborted if the turn is given up for taking too long. */
+export type Play = (turn: Turn, timedOut: AbortSignal) => string | Promise<string>;
+
+/** A failure that another turn in the same process may have caused. */
+export class Disturbed extends Error {}
+
+export interface Runner {
+  play: Play;
+  /** For code whose turns share a process: makes an attempt in a process of its own. */
+  alone?<Result>(attempt: (play: Play) => Promise<Result>): Promise<Result>;
+}
+
+interface Program extends Runner {
   options: Turn['options'];
   /** How long it may run without calling its model. */
   timeout_s: number;
@@ -31,13 +42,20 @@ export const codeAgent = (name: string, program: Program, endpoint: Endpoint | u
     request.halt.throwIfAborted();
     const situation = (situationOf as () => Situation)();
     const calls = new Calls(endpoint, request, situation.journal);
-    const turn = turnFor(decision, request, situation, program, calls);
-    const played = await play(program, turn, calls, request.halt).catch((error) => ({ error }));
+    const attempt = (play: Play): Promise<Played> => {
+      calls.begin();
+      return timed(play, turnFor(decision, request, situation, program, calls), calls, program.timeout_s, request.halt);
+    };
+    const played = await attempt(program.play)
+      .catch((error) =>
+        error instanceof Disturbed && program.alone && !calls.ending ? program.alone(attempt) : Promise.reject(error),
+      )
+      .catch((error) => ({ error }));
     await calls.close();
     const usage = calls.usages.length > 0 ? (totalOf(calls.usages) as Usage) : undefined;
     if (calls.ending && 'error' in calls.ending) throw calls.ending.error;
     if (calls.ending) return { ...calls.ending.reply, ...(usage && { usage }) };
-    if (!('error' in played)) return { ...answerOf(played, calls), usage };
+    if (!('error' in played)) return { ...answerOf(played, calls, request.schema), usage };
     request.halt.throwIfAborted();
     if (played.error instanceof RunStopped) throw played.error;
     throw new CodeFailed(`the code of "${name}", in ${decision.phase}: ${messageOf(played.error)}`);
@@ -75,21 +93,32 @@ interface Played {
   memory: string;
 }
 
-async function play({ play, timeout_s }: Program, turn: Turn, calls: Calls, halt: AbortSignal): Promise<Played> {
-  const over = new AbortController();
+async function timed(play: Play, turn: Turn, calls: Calls, timeout_s: number, halt: AbortSignal): Promise<Played> {
+  const [over, timedOut] = [new AbortController(), new AbortController()];
   const watch = async (): Promise<never> => {
     const signal = AbortSignal.any([over.signal, halt]);
     while (calls.idleMs < timeout_s * 1000) await sleep(timeout_s * 1000 - calls.idleMs, undefined, { signal });
-    throw new Error(`it ran for over timeout_s, ${timeout_s} s, without answering or calling its model`);
+    timedOut.abort();
+    throw new Disturbed(`it ran for over timeout_s, ${timeout_s} s, without answering or calling its model`);
   };
-  const text: unknown = await Promise.race([(async () => play(turn))(), watch()]).finally(() => over.abort());
+  const text: unknown = await Promise.race([(async () => play(turn, timedOut.signal))(), watch()]).finally(() =>
+    over.abort(),
+  );
   if (typeof text !== 'string') throw new Error(`it must return its answer as text, not ${JSON.stringify(text)}`);
   if (!isPlainObject(turn.memory)) throw new Error('its memory must be an object');
   return { text, memory: JSON.stringify(turn.memory) };
 }
 
-function answerOf({ text, memory }: Played, { answered }: Calls): Answer {
-  const index = answered.findLastIndex(({ answer }) => answer.text.trim() === text.trim());
+/** The call whose reply is the answer. If unlike questions got that same reply, the turn's own schema decides, or nothing. */
+function decisiveCall(text: string, answered: Calls['answered'], schema: Request['schema']): number {
+  const same = answered.filter(({ answer }) => answer.text.trim() === text.trim());
+  const asked = same.filter((call) => schema && isEqual(call.schema, schema));
+  const isClear = asked.length > 0 || uniqBy(same, ({ messages }) => JSON.stringify(messages)).length === 1;
+  return isClear ? answered.indexOf((asked.at(-1) ?? same.at(-1)) as (typeof same)[number]) : -1;
+}
+
+function answerOf({ text, memory }: Played, { answered }: Calls, schema: Request['schema']): Answer {
+  const index = decisiveCall(text, answered, schema);
   const { reasoning, cut_short, problem, text: said = text } = answered[index]?.answer ?? {};
   const calls = answered.map(({ messages, answer }) => ({ messages, response: answer.text, sample: answer.sample }));
   const deliberation = { calls, decisive: index < 0 ? undefined : index, memory };

@@ -17,11 +17,12 @@ const question = z.object({
 
 /** The model calls of one attempt at a turn. Each is journalled under its prompt, so their order does not matter. */
 export class Calls {
-  readonly answered: { messages: Message[]; answer: Answer }[] = [];
+  readonly answered: { messages: Message[]; schema: JsonSchema | undefined; answer: Answer }[] = [];
   readonly usages: Usage[] = [];
   /** What ends the turn whatever its code does about it: a refusal, an overflow, or the run's being stopped. */
   ending: { reply: Reply } | { error: unknown } | undefined;
   readonly #asked = new Map<string, number>();
+  readonly #replies = new Map<string, Promise<string | undefined>>();
   readonly #inFlight = new Set<Promise<unknown>>();
   #count = 0;
   #closed = false;
@@ -32,6 +33,12 @@ export class Calls {
     private readonly request: Request,
     private readonly journal: Situation['journal'],
   ) {}
+
+  /** The code starts, or starts again. What it has asked before is then answered as before. */
+  begin(): void {
+    this.#asked.clear();
+    this.#activeAt = Date.now();
+  }
 
   /** How long the code has run by itself since a call last ended. */
   get idleMs(): number {
@@ -44,7 +51,7 @@ export class Calls {
     if (++this.#count > MOST_CALLS) throw new Error(`It made over ${MOST_CALLS} calls in one turn`);
     const messages = typeof given === 'string' ? [{ role: 'user', content: given }] : given;
     const { prompt, schema } = validate(question, { prompt: messages, schema: givenSchema }, 'ask');
-    const call = this.#send(this.endpoint, prompt, schema ?? undefined).catch((error) => {
+    const call = this.#replyTo(this.endpoint, prompt, schema ?? undefined).catch((error) => {
       this.ending = { error };
     });
     this.#inFlight.add(call);
@@ -61,11 +68,23 @@ export class Calls {
     await Promise.all(this.#inFlight);
   }
 
-  async #send(endpoint: Endpoint, messages: Message[], schema: JsonSchema | undefined): Promise<string | undefined> {
+  #replyTo(endpoint: Endpoint, messages: Message[], schema: JsonSchema | undefined): Promise<string | undefined> {
     const name = digest(messages, schema);
     const times = this.#asked.get(name) ?? 0;
     this.#asked.set(name, times + 1);
-    const [key, seed] = [`${name}.${times}`, new Random(this.request.seed, name, times).below(2 ** 31)];
+    const key = `${name}.${times}`;
+    const reply = this.#replies.get(key) ?? this.#send(endpoint, key, messages, schema);
+    this.#replies.set(key, reply);
+    return reply;
+  }
+
+  async #send(
+    endpoint: Endpoint,
+    key: string,
+    messages: Message[],
+    schema: JsonSchema | undefined,
+  ): Promise<string | undefined> {
+    const seed = new Random(this.request.seed, key).below(2 ** 31);
     const reply = await this.journal.once(key, () => endpoint.complete({ ...this.request, messages, schema, seed }));
     // The user may give the model a larger context and try this game again.
     if (reply.status === 'overflow') await this.journal.forget(key);
@@ -74,7 +93,11 @@ export class Calls {
       this.ending ??= { reply };
       return undefined;
     }
-    this.answered.push({ messages: reply.system_joined ? withoutSystemRole(messages) : messages, answer: reply });
+    this.answered.push({
+      messages: reply.system_joined ? withoutSystemRole(messages) : messages,
+      schema,
+      answer: reply,
+    });
     return reply.text;
   }
 }

@@ -1,4 +1,4 @@
-import type { BaseEvent, JsonSchema, Message, TurnKind } from '../../games/game.js';
+import type { JsonSchema, Message, SeenEvent, TurnKind } from '../../games/game.js';
 import type { Random } from '../../games/random.js';
 
 /** What an agent in code knows and can do in one turn. It holds nothing that the seat may not see. */
@@ -11,7 +11,7 @@ export interface Turn<Memory = Record<string, unknown>, Options = Record<string,
   /** The prompt that a model alone would be sent, and the schema of its legal answers. */
   messages: Message[];
   schema: JsonSchema | undefined;
-  events: BaseEvent[];
+  events: SeenEvent[];
   /** Why the last answer to this turn could not be used, if there was one. */
   problem: string | null;
   /** From the agent's settings. */

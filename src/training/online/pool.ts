@@ -72,9 +72,10 @@ export class Pool {
     };
   }
 
-  advantages(): (Episode & { advantage: number })[] {
+  /** The `replaced` games are no part of the batch. */
+  advantages(replaced = new Set<string>()): (Episode & { advantage: number })[] {
     const { groups } = this;
-    const batchSd = sampleSd(rewardsOf(groups.flat()));
+    const batchSd = sampleSd(rewardsOf(groups.flat().filter(({ game_id }) => !replaced.has(game_id))));
     return groups.flatMap((group) => {
       const rewards = rewardsOf(group);
       const scale = { group: sampleSd(rewards) + SD_FLOOR, batch: batchSd + SD_FLOOR, none: 1 }[

@@ -67,7 +67,7 @@ export async function playUpdate(context: OnlineContext, update: number): Promis
 
   const cut = settings.mask_truncated ? await truncatedAmong(workspace, games, policyVersion) : new Set();
   const episodes = pools.flatMap(({ model, pool }) =>
-    pool.advantages().map((episode) => {
+    pool.advantages(replaced).map((episode) => {
       const trained = !cut.has(`${episode.game_id}/${episode.side}`) && !replaced.has(episode.game_id);
       return { model, update, weights: policyVersion, ...episode, trained };
     }),

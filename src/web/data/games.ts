@@ -45,7 +45,8 @@ export async function facetsOf(workspace: Workspace): Promise<Facets> {
     `ARRAY(SELECT DISTINCT ${column} FROM ${view} ORDER BY 1) AS ${column}s`;
   const lists = [
     distinct('agent', namedApart('seats')),
-    ...['board', 'winner', 'source'].map((column) => distinct(column, 'games')),
+    ...['board', 'source'].map((column) => distinct(column, 'games')),
+    distinct('winner', "(SELECT unnest(string_split(winner, '+')) AS winner FROM games)"),
     distinct('rule_set', 'labelled_games'),
   ];
   const [row] = await workspace.query<Facets & { rule_sets: string[] }>(`SELECT ${lists.join(', ')}`);
@@ -83,7 +84,7 @@ export async function searchGames(workspace: Workspace, search: GameSearch): Pro
     agent && `game_id IN (SELECT game_id FROM seats WHERE ${agentAmong('[$agent]')})`,
     batch && 'game_id IN (SELECT game_id FROM batch_games WHERE batch_id = $batch)',
     board && 'board = $board',
-    winner && 'winner = $winner',
+    winner && "list_contains(string_split(winner, '+'), $winner)",
     source && 'source = $source',
   ]);
   const heads = await workspace.query<Head & { turn: number | null; total: number }>(

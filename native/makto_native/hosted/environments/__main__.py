@@ -1,10 +1,11 @@
 """`python -m makto_native.hosted.environments SETUP TIMEOUT` answers requests in order."""
 
 import json
+import os
 import sys
 
 from ..channel import Channel
-from ..user_code import Unusable, describe
+from ..user_code import describe
 from .adapter import Setup
 from .host import Host
 
@@ -14,4 +15,5 @@ for request in channel:
     try:
         channel.send({"result": getattr(host, request.pop("call"))(**request)})
     except (Exception, SystemExit) as error:
-        channel.send({"error": describe(error), "unusable": isinstance(error, Unusable)})
+        channel.send({"error": describe(error)})
+os._exit(0)  # An environment's own threads must not keep the process alive.

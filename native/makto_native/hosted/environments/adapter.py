@@ -38,6 +38,8 @@ class Setup:
 
 
 class Adapter(Protocol):
+    environment: Any
+    """Without any wrappers."""
     roles: list[str]
 
     def reset(self, seed: int) -> Turn | Ending: ...

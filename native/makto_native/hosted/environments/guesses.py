@@ -6,7 +6,7 @@ from random import Random
 from string import ascii_lowercase
 
 _EXAMPLE = re.compile(r"\[[^\[\]\n]{1,60}\]")
-_PART = re.compile(r"<[\w -]+>|\d+|[A-Za-z]+")
+_PART = re.compile(r"<[\w -]+>|\d+|[A-Za-z]+|[-+*/]")
 _CHARACTERS_READ = 6000
 _CLOSE_GUESSES, _WILD_GUESSES = 400, 6000
 _SMALL_TALK = ("Hello.", "I am not sure.", "Go on.")
@@ -46,6 +46,8 @@ def _vary(example: str, random: Random, words: list[str] | None = None) -> str:
 
     def replace(match: re.Match[str]) -> str:
         part = match[0]
+        if part in "+-*/":
+            return random.choice("+-*/") if words and random.random() < 0.5 else part
         if part.isdigit():
             return str(random.randrange(max(limit, int(part) + 1)))
         if part.startswith("<") or random.random() < blanks:

@@ -1,5 +1,6 @@
 """Environments whose `reset` and `step` return what Gymnasium's do, as GEM's and most users' own."""
 
+from contextlib import suppress
 from copy import deepcopy
 from random import Random
 from typing import Any
@@ -7,24 +8,25 @@ from typing import Any
 from ..user_code import Unusable
 from .adapter import Ending, Turn
 
+_SAMPLER = "sample_random_action"
 _RESET = "reset(seed) must return (observation, info)"
 _STEP = "step(action) must return (observation, reward, terminated, truncated, info)"
 
 
 class GymStyle:
     def __init__(self, environment: Any, players: int) -> None:
-        self._environment, self._players = environment, players
+        self.environment, self._players = environment, players
         self._totals = [0.0] * players
         self._player = 0
         self.roles = ["player"] * players
 
     def reset(self, seed: int) -> Turn:
-        observation, info = _unpack(self._environment.reset(seed=seed), 2, _RESET)
+        observation, info = _unpack(self.environment.reset(seed=seed), 2, _RESET)
         self.roles = [str(role) for role in info.get("roles", self.roles)]
         return self._turn(observation, info)
 
     def step(self, action: str) -> Turn | Ending:
-        observation, reward, terminated, truncated, info = _unpack(self._environment.step(action), 5, _STEP)
+        observation, reward, terminated, truncated, info = _unpack(self.environment.step(action), 5, _STEP)
         rewards = self._rewards(reward)
         self._totals = [total + each for total, each in zip(self._totals, rewards, strict=True)]
         if not (terminated or truncated):
@@ -35,14 +37,19 @@ class GymStyle:
 
     def random_action(self, random: Random) -> str:
         try:
-            return str(deepcopy(self._environment).sample_random_action())
-        except (AttributeError, NotImplementedError):
-            return "I do not know."
+            sampler = deepcopy(self.environment) if hasattr(self.environment, _SAMPLER) else None
+        except TypeError:
+            # Sampling may then move a generator of its own, which the game's replay would show.
+            sampler = self.environment
+        with suppress(NotImplementedError):
+            if sampler is not None:
+                return str(getattr(sampler, _SAMPLER)())
+        return "I do not know."
 
     def _turn(self, observation: object, info: dict[str, Any]) -> Turn:
         if not isinstance(observation, str):
             raise Unusable(f"an observation must be text, not {type(observation).__name__}")
-        player = info.get("player", 0 if self._players == 1 else None)
+        player: Any = info.get("player", 0 if self._players == 1 else None)
         if player not in range(self._players):
             raise Unusable(
                 f'game.players is {self._players}, so info["player"] must say whose turn it is, '

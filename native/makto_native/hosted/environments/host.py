@@ -1,6 +1,5 @@
 """The games that are under way. makto has each one's actions, so a game that is lost here is played again."""
 
-import faulthandler
 import hashlib
 import json
 import re
@@ -9,16 +8,22 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from random import Random
+from typing import TypedDict
 
 from ..channel import Message
-from ..user_code import Unusable, describe
+from ..user_code import LOADING_S, Unusable, deadline, describe
 from .adapter import Adapter, Ending, Setup, Turn
-from .isolation import GlobalRandomness, NetworkGuard
+from .isolation import GlobalRandomness, NetworkGuard, reseed_own_generators
 from .libraries import load
 
 _LIVE_GAMES = 1024
-_LOADING_S = 900  # It may download data.
 _SEEDS = 2**32  # NumPy takes no larger seed.
+
+
+class Action(TypedDict):
+    text: str
+    new_seed: int | None
+    """In a fork, for all that chance decides from here on."""
 
 
 class Game:
@@ -42,14 +47,14 @@ class Host:
     def load(self) -> Message:
         """Makes one instance, so that imports and downloads happen before any game's randomness is set."""
         try:
-            with _deadline(_LOADING_S), GlobalRandomness(0).active():
+            with deadline(LOADING_S), GlobalRandomness(0).active():
                 self._make = load(self._setup)
                 self._make()
         except Exception as error:
             raise self._missing(error) or Unusable(describe(error) + _hint(error)) from error
         return {}
 
-    def play(self, match: int, seed: int, actions: list[str]) -> Message:
+    def play(self, match: int, seed: int, actions: list[Action]) -> Message:
         randomness = GlobalRandomness(seed % _SEEDS)
         with self._guarded(), randomness.active():
             game = Game(self._make(), randomness)
@@ -62,9 +67,9 @@ class Host:
             view = self._step(game, action)
         return self._keep(match, game, view)
 
-    def step(self, match: int, action: str) -> Message | None:
+    def step(self, match: int, action: Action) -> Message | None:
         game = self._games.pop(match, None)
-        return game and self._keep(match, game, self._step(game, action))
+        return self._keep(match, game, self._step(game, action)) if game else None
 
     def random_action(self, match: int, seed: int) -> Message | None:
         if not (game := self._games.get(match)):
@@ -72,9 +77,12 @@ class Host:
         with self._guarded(), GlobalRandomness(seed).active():
             return {"action": game.adapter.random_action(Random(seed))}
 
-    def _step(self, game: Game, action: str) -> Message:
+    def _step(self, game: Game, action: Action) -> Message:
+        if action["new_seed"] is not None:
+            game.randomness = GlobalRandomness(action["new_seed"])
+            reseed_own_generators(game.adapter.environment, action["new_seed"])
         with self._guarded(), game.randomness.active():
-            return game.view(game.adapter.step(action))
+            return game.view(game.adapter.step(action["text"]))
 
     def _keep(self, match: int, game: Game, view: Message) -> Message:
         if "turn" in view:
@@ -86,7 +94,7 @@ class Host:
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
-            with _deadline(self._timeout_s):
+            with deadline(self._timeout_s):
                 yield
         except Exception as error:
             if missing := self._missing(error):
@@ -114,13 +122,3 @@ def _hint(error: Exception) -> str:
     if isinstance(error, ImportError):
         return f". It ran in {sys.executable}: python.interpreter names another Python"
     return ""
-
-
-@contextmanager
-def _deadline(seconds: float) -> Iterator[None]:
-    """Ends the process with a traceback, even from a loop in C, which no exception could interrupt."""
-    faulthandler.dump_traceback_later(seconds, exit=True)
-    try:
-        yield
-    finally:
-        faulthandler.cancel_dump_traceback_later()

@@ -26,6 +26,16 @@ class GlobalRandomness:
         self._numpy = numpy and numpy.random.get_state()
 
 
+def reseed_own_generators(environment: object, seed: int) -> None:
+    """For an environment that keeps a generator as an attribute, in place of the global ones."""
+    numpy = sys.modules.get("numpy")
+    for offset, value in enumerate(getattr(environment, "__dict__", {}).values()):
+        if isinstance(value, random.Random):
+            value.seed(seed + offset)
+        elif numpy and isinstance(value, numpy.random.Generator):
+            value.bit_generator.state = type(value.bit_generator)(seed + offset).state
+
+
 class NetworkGuard:
     """Refuses connections, and remembers the attempt, since an environment may swallow the error."""
 

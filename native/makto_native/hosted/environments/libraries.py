@@ -21,7 +21,7 @@ def load(setup: Setup) -> Callable[[], Adapter]:
     if setup.library == "textarena":
         from textarena.envs.registration import ENV_REGISTRY, make
     else:
-        from gem.envs.registration import ENV_REGISTRY, make  # type: ignore[no-redef]
+        from gem.envs.registration import ENV_REGISTRY, make
     if setup.name not in ENV_REGISTRY:
         close = get_close_matches(setup.name, ENV_REGISTRY, 5, cutoff=0.3)
         raise Unusable(f"there is no such environment. The closest names are {', '.join(close)}")

@@ -1,5 +1,6 @@
 """Environments that follow TextArena's conventions."""
 
+import re
 from contextlib import suppress
 from copy import deepcopy
 from random import Random
@@ -23,12 +24,12 @@ class TextArenaStyle:
         from textarena import ObservationWrapper, Wrapper
         from textarena.wrappers import LLMObservationWrapper
 
-        self._bare, wrappers = environment, []
-        while isinstance(self._bare, Wrapper):
-            wrappers.append(self._bare)
-            self._bare = self._bare.env
+        self.environment, wrappers = environment, []
+        while isinstance(self.environment, Wrapper):
+            wrappers.append(self.environment)
+            self.environment = self.environment.env
         has_text = any(isinstance(wrapper, ObservationWrapper) for wrapper in wrappers)
-        self._environment = environment if has_text else LLMObservationWrapper(environment)
+        self._wrapped = environment if has_text else LLMObservationWrapper(environment)
         self._players = players
         self._guesser = Guesser("", [])
         self._shown = [""] * players
@@ -37,21 +38,20 @@ class TextArenaStyle:
 
     def reset(self, seed: int) -> Turn | Ending:
         try:
-            self._environment.reset(num_players=self._players, seed=seed)
+            self._wrapped.reset(num_players=self._players, seed=seed)
         except (AssertionError, ValueError) as error:
             if "player" not in str(error).lower():
                 raise
             raise Unusable(f"it does not take {self._players} players ({error}): set game.players") from error
-        state = self._bare.state
+        state = self.environment.state
         self.roles = [str(state.game_info[player]["role"]) for player in range(self._players)]
         return self._ending() if state.done else self._turn()
 
     def step(self, action: str) -> Turn | Ending:
-        # TextArena takes speakers' tags out of an action only once, which leaves one that was nested.
-        while tags := [tag for tag in self._tags() if tag in action]:
-            action = action.replace(tags[0], "")
+        if self._players > 1:
+            action = self._as_speech(action)
         self._steps += 1
-        done, _ = self._environment.step(action=action)
+        done, _ = self._wrapped.step(action=action)
         return self._ending() if done else self._turn()
 
     def random_action(self, random: Random) -> str:
@@ -67,17 +67,26 @@ class TextArenaStyle:
                 screen = self._copy()
         return _GIVE_UP
 
+    def _as_speech(self, action: str) -> str:
+        """Other players read an action, in which no line may pose as the game's or another player's."""
+        tags = re.compile("|".join(map(re.escape, self._tags())))
+        # TextArena takes speakers' tags out once, which leaves a nested one. A plain one may be a vote.
+        if "[GAME]" in action or tags.search(tags.sub("", action)):
+            while tags.search(action):
+                action = tags.sub("", action)
+        return "\n    ".join(action.splitlines())
+
     def _copy(self) -> Any:
-        copy = deepcopy(self._bare, {id(self._bare.state.logs): []})
+        copy = deepcopy(self.environment, {id(self.environment.state.logs): []})
         copy.state.set_invalid_move = _refuse
         return copy
 
     def _tags(self) -> list[str]:
-        return [f"[{name}]" for name in self._bare.state.role_mapping.values()]
+        return [f"[{name}]" for name in self.environment.state.role_mapping.values()]
 
     def _turn(self) -> Turn:
         """An observation repeats the whole game, so only what is new in it is passed on."""
-        player, observation = self._environment.get_observation()
+        player, observation = self._wrapped.get_observation()
         before, text = self._shown[player], observation.strip("\n")
         self._shown[player], self._guesser = text, Guesser(text, self._tags())
         examples = self._guesser.examples[-20:]
@@ -86,8 +95,8 @@ class TextArenaStyle:
         return Turn(player, text, examples, placing="replacement")
 
     def _ending(self) -> Ending:
-        unread = self._bare.state.observations
-        rewards, info = self._environment.close()
+        unread = self.environment.state.observations
+        rewards, info = self._wrapped.close()
         players = range(self._players)
         if not rewards or any(player not in rewards for player in players):
             raise ValueError(f"the game ended without a reward for each player: {rewards}")
