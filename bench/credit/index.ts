@@ -57,7 +57,11 @@ async function spend(values: object): Promise<{ batch: string; games: number; ca
 const rows: object[] = [];
 
 async function test(method: string, objective: string, spent: Awaited<ReturnType<typeof spend>>, values: object) {
-  const { dataset, train_rows } = await run(['dataset', objective, '--batch', spent.batch], values);
+  // A few forks may give no label of one kind, and then there is nothing to train on.
+  const { dataset, train_rows } = await run(['dataset', objective, '--batch', spent.batch], values).catch(
+    () => ({}) as never,
+  );
+  if (!dataset) return void rows.push({ method, games: spent.games, calls: spent.calls, rows: 0 });
   const epochs = Math.min(20, Math.max(1, Math.round(FORK_ROWS_SEEN / train_rows)));
   const { model } = await run(['train', objective, '--dataset', dataset, '--base', start], {
     [`${objective}.epochs`]: epochs,

@@ -175,7 +175,7 @@ test.each([
   const source = `import os, re
 def answer(turn):
     reply = turn.ask(turn.messages, turn.schema)
-    if turn.role == "seer" and turn.seat < 4:
+    if turn.role == "seer" and turn.seat < 6:
         ${fault}
     return reply`;
   const code = writeFile('a.py', source);
@@ -184,7 +184,7 @@ def answer(turn):
   expect([games > 0, failed > 0]).toEqual([true, true]);
   expect(
     await context.workspace.values(
-      "SELECT list_filter(lineup, lambda s: s.role = 'seer')[1].seat < 4 FROM failed_games",
+      "SELECT list_filter(lineup, lambda s: s.role = 'seer')[1].seat < 6 FROM failed_games",
     ),
   ).toEqual(Array(failed).fill(true));
   const sent = endpoint.requests.map(({ body }) => JSON.stringify(body));

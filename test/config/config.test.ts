@@ -106,7 +106,17 @@ describe('the manual', () => {
   const read = (page) => readFileSync(packagePath(`docs/${page}.md`), 'utf8');
 
   test('names every setting', () => {
-    const pages = ['configuration', 'training', 'online', 'spy', 'puzzles', 'machines', 'battles', 'datasets'];
+    const pages = [
+      'configuration',
+      'training',
+      'online',
+      'spy',
+      'puzzles',
+      'machines',
+      'battles',
+      'datasets',
+      'prompts',
+    ];
     const manual = pages.map(read).join();
     expect(keys.filter((key) => !new RegExp(`([\`.{]|, |^ *)${key}[\`.,}:]`, 'm').test(manual))).toEqual([]);
   });
@@ -117,7 +127,7 @@ describe('the manual', () => {
       .join('\n')
       .match(/^\| `[^|]*/gm)
       .flatMap((cell) => cell.match(/\w+/g));
-    expect(listed.filter((key) => ![...keys, 'module'].includes(key))).toEqual([]);
+    expect(listed.filter((key) => ![...keys, 'module', 'textarena', 'gem'].includes(key))).toEqual([]);
   });
 });
 
