@@ -1,7 +1,7 @@
 // Records a small workspace, which `test/frozen/` then holds every later version to.
 // `node dist/scripts/freeze.js NAME`: add a record when the format  changes, and never replace one.
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
@@ -40,6 +40,31 @@ const grpo = { opponent: 'random', updates: 1, tasks: 1, group_size: 4, validati
 await run('run', 'smoke', ...started, ...settings({ grpo }));
 await run('dataset', 'kto', '--config', 'smoke');
 await run('eval', '--tournament', 'sensible', 'flawed', 'random', '--config', 'smoke');
+// An agent in code, with a system prompt, and pairs from forks.
+const code = join(folder, 'workspace', 'agent.js');
+writeFileSync(
+  code,
+  'export default (turn) => { turn.memory.phase = turn.phase; return turn.ask(turn.messages, turn.schema); };',
+);
+await run(
+  'battle',
+  'smoke',
+  ...started,
+  '--seed',
+  3,
+  ...settings({ sampling: { code, system_prompt: 'Be wary.', max_tokens: 32 } }),
+);
+const nim = settings({
+  game: { module: packagePath('templates/game/game.ts') },
+  'battle.seating': { self_play: 'random' },
+});
+await run('battle', 'smoke', '--seed', 4, ...nim);
+await run(
+  'dataset',
+  'dpo',
+  ...nim,
+  ...settings({ 'labels.counterfactual': { turns_per_game: 9, rollout_agent: 'sensible' } }),
+);
 // Left unfinished, with paid answers in its journals.
 await run('battle', 'smoke', ...started, '--seed', 2, '--max-calls', 20).catch(() => {});
 const [turn] = await workspace.query<{ game_id: string; turn: number }>('SELECT game_id, turn FROM labels LIMIT 1');

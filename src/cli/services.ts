@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
-import { anchorModel, loadConfig } from '../config/load.js';
+import { loadConfig } from '../config/load.js';
+import { anchorModel } from '../config/paths.js';
 import { RunStopped } from '../lib/errors.js';
 import { resolveModel } from '../models/resolve.js';
 import { serveModels } from '../models/serve.js';

@@ -1,5 +1,5 @@
 import { maxBy, mean, minBy } from 'es-toolkit';
-import { type SettledFork, settledForks } from '../labels/counterfactual-rules.js';
+import { type SettledFork, settledForks } from '../labels/chosen-forks.js';
 import { NO_VERIFIER } from '../labels/verdict.js';
 import { digest } from '../lib/digest.js';
 import { readShard, turnId } from '../store/games.js';

@@ -5,9 +5,9 @@ import { readTextFile } from '../lib/text-file.js';
 import { type Source, sourcesIn } from '../store/sources.js';
 
 /** `./wary`, `wary.md` and `prompts/wary.txt` name files. Any other string is the text itself. */
-export const namesFile = (given: string): boolean => /^([.~]*\/.*|\S+\.\w{1,8}|.*\.(md|txt))$/.test(given);
+export const namesFile = (given: string): boolean => /^([.~]*\/.*|\S+\.\w{1,8}|.*\.(md|txt))$/i.test(given);
 
-const tidy = (text: string): string => text.replace(/\r\n?/g, '\n').trim();
+const tidy = (text: string): string => text.replace(/[ \t]*(\r\n?|\n)/g, '\n').trim();
 
 function read(file: string): { file: string; text: string } {
   if (!existsSync(file))

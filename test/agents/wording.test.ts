@@ -74,7 +74,7 @@ test('two prompts on one model meet, and only an edit of its words makes another
     };
   };
   const first = await meet('Be wary.\nOf all.');
-  expect((await meet('\ufeffBe wary.\r\nOf all.\r\n')).reused).toBe(1);
+  expect((await meet('\ufeffBe wary. \r\nOf all.\r\n')).reused).toBe(1);
   const edited = await meet('Be bold.');
   expect(edited.reused).toBe(0);
   await evaluate(first.context, { candidate: 'wary', baseline: 'plain', pairs: 1 });

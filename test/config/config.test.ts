@@ -116,6 +116,7 @@ describe('the manual', () => {
       'battles',
       'datasets',
       'prompts',
+      'environments',
     ];
     const manual = pages.map(read).join();
     expect(keys.filter((key) => !new RegExp(`([\`.{]|, |^ *)${key}[\`.,}:]`, 'm').test(manual))).toEqual([]);

@@ -2,7 +2,7 @@ import { appendFileSync, cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { anchorModel } from '../../src/config/load.js';
+import { anchorModel } from '../../src/config/paths.js';
 import { adoptDataset } from '../../src/datasets/adopt.js';
 import { packagePath } from '../../src/lib/package.js';
 import { checkModel } from '../../src/models/check.js';

@@ -12,7 +12,7 @@ import { Calls } from './calls.js';
 import type { CodeAgent, Turn } from './turn.js';
 
 /** `timedOut` is aborted if the turn is given up for taking too long. */
-export type Play = (turn: Turn, timedOut: AbortSignal) => string | Promise<string>;
+type Play = (turn: Turn, timedOut: AbortSignal) => string | Promise<string>;
 
 /** A failure that another turn in the same process may have caused. */
 export class Disturbed extends Error {}

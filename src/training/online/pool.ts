@@ -55,6 +55,13 @@ export class Pool {
     return this.groups.filter(hasSignal).flatMap((group) => group.map(({ game_id }) => game_id));
   }
 
+  /** Takes out the groups of some games, to make room for fresh ones, and returns their episodes. */
+  remove(games: Set<string>): Episode[] {
+    const removed = this.groups.flat().filter(({ game_id }) => games.has(game_id));
+    for (const { task_id } of removed) this.#groups.delete(task_id);
+    return removed;
+  }
+
   status(): PoolStatus {
     const { groups } = this;
     const complete = groups.filter(({ length }) => length === this.settings.group_size);
@@ -72,10 +79,9 @@ export class Pool {
     };
   }
 
-  /** The `replaced` games are no part of the batch. */
-  advantages(replaced = new Set<string>()): (Episode & { advantage: number })[] {
+  advantages(): (Episode & { advantage: number })[] {
     const { groups } = this;
-    const batchSd = sampleSd(rewardsOf(groups.flat().filter(({ game_id }) => !replaced.has(game_id))));
+    const batchSd = sampleSd(rewardsOf(groups.flat()));
     return groups.flatMap((group) => {
       const rewards = rewardsOf(group);
       const scale = { group: sampleSd(rewards) + SD_FLOOR, batch: batchSd + SD_FLOOR, none: 1 }[

@@ -15,6 +15,7 @@ import type { TrainingContext } from '../settings.js';
 import type { TensorBoard } from '../tensorboard.js';
 import { groupFor } from './lineups.js';
 import type { MonitorWriter } from './monitor-writer.js';
+import type { Episode } from './pool.js';
 import { Pool } from './pool.js';
 import type { Learner, Session } from './session.js';
 import { resamplingRounds } from './settings.js';
@@ -47,11 +48,15 @@ export async function playUpdate(context: OnlineContext, update: number): Promis
   const { settings } = session;
   const policyVersion = policyVersionFor(session, update);
   const rounds = resamplingRounds(settings);
-  const mostGroups = settings.tasks * (1 + rounds) * (settings.self_play ? config.plugin.game.sides.length : 1);
-  const pools = session.learners.map((learner) => ({ ...learner, pool: new Pool({ ...settings, tasks: mostGroups }) }));
+  const groupsEach = settings.self_play ? config.plugin.game.sides.length : 1;
+  const pools = session.learners.map((learner) => ({
+    ...learner,
+    pool: new Pool({ ...settings, tasks: settings.tasks * groupsEach }),
+  }));
   monitor.gather(update, pools);
 
-  const [games, replaced] = [[] as string[], new Set<string>()];
+  const games: string[] = [];
+  const replaced: (Episode & { model: string })[] = [];
   for (let [round, wanted] = [0, settings.tasks]; wanted > 0; round++) {
     const first = (update - 1) * settings.tasks + round * TASKS_BETWEEN_ROUNDS;
     const groups = range(first, first + wanted).map((task) => ({
@@ -61,16 +66,20 @@ export async function playUpdate(context: OnlineContext, update: number): Promis
     games.push(...(await playGroups(context, groups, pools, round === 0 ? playSchedule : playAvailable)));
     const taught = new Set(pools.flatMap(({ pool }) => pool.gamesWithSignal()));
     const flat = round < rounds ? groups.filter(({ games }) => !games.some(({ id }) => taught.has(id))) : [];
-    for (const { id } of flat.flatMap(({ games }) => games)) replaced.add(id);
+    const flatGames = new Set(flat.flatMap(({ games }) => games.map(({ id }) => id)));
+    for (const { model, pool } of pools)
+      replaced.push(...pool.remove(flatGames).map((episode) => ({ ...episode, model })));
     wanted = flat.length;
   }
 
   const cut = settings.mask_truncated ? await truncatedAmong(workspace, games, policyVersion) : new Set();
-  const episodes = pools.flatMap(({ model, pool }) =>
-    pool.advantages(replaced).map((episode) => {
-      const trained = !cut.has(`${episode.game_id}/${episode.side}`) && !replaced.has(episode.game_id);
-      return { model, update, weights: policyVersion, ...episode, trained };
-    }),
+  const kept = pools.flatMap(({ model, pool }) =>
+    pool
+      .advantages()
+      .map((episode) => ({ ...episode, model, trained: !cut.has(`${episode.game_id}/${episode.side}`) })),
+  );
+  const episodes = [...kept, ...replaced.map((episode) => ({ ...episode, advantage: 0, trained: false }))].map(
+    (episode) => ({ ...episode, update, weights: policyVersion }),
   );
   const manifest = { update, games: games.length };
   await workspace.publish('episodes', partOf(session, update), { rows: { episodes }, manifest });

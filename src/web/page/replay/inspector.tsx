@@ -11,7 +11,7 @@ import type { Replay } from '../../data/replay.js';
 
 export type Overruling = (turn: Turn, label: Overrule['label'] | undefined) => ReactNode;
 
-const PUBLIC_FIELDS = ['speech', 'target', 'potion', 'description', 'reply'];
+const PUBLIC_FIELDS = ['action', 'speech', 'target', 'potion', 'description', 'reply'];
 const PROMPT_TITLES: Record<Turn['prompt_source'], string> = {
   sent: 'Prompt',
   recorded: 'Prompt, as recorded',
@@ -98,9 +98,11 @@ export function Inspector(props: Props): ReactNode {
   const { language } = replay.game;
   const { role, agent } = replay.seats[turn.seat - 1] as Row<'seats'>;
   const verdicts = replay.verdicts.filter((row) => row.turn === turn.turn);
-  const thoughts = Object.entries({ thinking: turn.reasoning, ...JSON.parse(turn.move) }).filter(
-    ([name, text]) => text && typeof text === 'string' && !PUBLIC_FIELDS.includes(name),
-  );
+  const thoughts = Object.entries({
+    thinking: turn.reasoning,
+    memory: turn.memory === '{}' ? null : turn.memory,
+    ...JSON.parse(turn.move),
+  }).filter(([name, text]) => text && typeof text === 'string' && !PUBLIC_FIELDS.includes(name));
   const usage = [
     agent,
     turn.prompt_tokens !== null && `${count(turn.prompt_tokens)} + ${count(turn.completion_tokens)} tokens`,
@@ -154,6 +156,17 @@ export function Inspector(props: Props): ReactNode {
           </details>
         ))}
       </Section>
+      {turn.calls && turn.calls.length > 1 && (
+        <Section title="Model calls">
+          {[...turn.calls.entries()].map(([position, { messages, response }]) => (
+            <details key={position}>
+              <summary>Call {position + 1}: its last message, and the reply</summary>
+              <pre lang={language}>{messages.at(-1)?.content}</pre>
+              <pre lang={language}>{response}</pre>
+            </details>
+          ))}
+        </Section>
+      )}
       <Section title={PROMPT_TITLES[turn.prompt_source]}>
         {[...turn.messages.entries()].map(([position, { role, content }]) => (
           <details key={position} open={position === turn.messages.length - 1}>
