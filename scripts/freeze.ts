@@ -54,17 +54,11 @@ await run(
   3,
   ...settings({ sampling: { code, system_prompt: 'Be wary.', max_tokens: 32 } }),
 );
-const nim = settings({
-  game: { module: packagePath('templates/game/game.ts') },
-  'battle.seating': { self_play: 'random' },
+const forks = settings({
+  'labels.counterfactual': { turns_per_game: 9, kinds: ['vote', 'action'], rollout_agent: 'sensible' },
 });
-await run('battle', 'smoke', '--seed', 4, ...nim);
-await run(
-  'dataset',
-  'dpo',
-  ...nim,
-  ...settings({ 'labels.counterfactual': { turns_per_game: 9, rollout_agent: 'sensible' } }),
-);
+const { batch } = await run('battle', 'smoke', '--seed', 4, ...settings({ 'battle.seating': { self_play: 'random' } }));
+await run('dataset', 'dpo', '--config', 'smoke', '--batch', batch, ...forks);
 // Left unfinished, with paid answers in its journals.
 await run('battle', 'smoke', ...started, '--seed', 2, '--max-calls', 20).catch(() => {});
 const [turn] = await workspace.query<{ game_id: string; turn: number }>('SELECT game_id, turn FROM labels LIMIT 1');

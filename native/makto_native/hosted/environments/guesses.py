@@ -36,6 +36,7 @@ class Guesser:
         yield from (f"[{word}]" for word in random.sample(words, len(words)))
         if examples:
             yield from (_vary(random.choice(examples), random, words) for _ in range(_WILD_GUESSES))
+            yield from (_nudge(random.choice(examples[-8:]), random) for _ in range(_WILD_GUESSES))
 
 
 def _vary(example: str, random: Random, words: list[str] | None = None) -> str:
@@ -56,5 +57,17 @@ def _vary(example: str, random: Random, words: list[str] | None = None) -> str:
             letter = random.choice(ascii_lowercase[:limit])
             return letter.upper() if part.isupper() else letter
         return part
+
+    return _PART.sub(replace, example)
+
+
+def _nudge(example: str, random: Random) -> str:
+    """On a board, a legal move often names squares next to those of a recent one."""
+
+    def replace(match: re.Match[str]) -> str:
+        part, step = match[0], random.choice((-1, 0, 0, 1))
+        if part.isdigit():
+            return str(max(0, int(part) + step))
+        return chr(ord(part) + step) if len(part) == 1 and part.isalpha() else part
 
     return _PART.sub(replace, example)

@@ -12,7 +12,8 @@ from .guesses import Guesser
 
 # Some puzzles have no turn limit, and legal moves at random would never end them.
 _PATIENCE = 1000
-_GIVE_UP = "I give up."
+# Some games pass over an action with no move in it, and only punish a move that is out of range.
+_GIVE_UP = "I give up. [999999]"
 
 
 class _Illegal(BaseException):
