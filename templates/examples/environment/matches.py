@@ -33,7 +33,7 @@ class Matches:
         return [str(take) for take in (1, 2, 3) if take <= self.left]
 
     def _observation(self) -> str:
-        return f"Whoever takes the last match wins. Take one to three, and answer with a digit. Left: {self.left}"
+        return f"Whoever takes the last match wins. Answer with a digit up to three. Left: {self.left}"
 
     def _info(self) -> Info:
         return {"player": self.player, "legal_actions": self._legal_actions()}
