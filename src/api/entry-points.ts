@@ -4,6 +4,7 @@ import type { z } from 'zod';
 import type { Agent } from '../agents/agent.js';
 import { Endpoint, modelAgent, OUTSIDE_A_RUN } from '../agents/endpoint.js';
 import { agentSpec, isRemote } from '../agents/spec.js';
+import { promptEditor } from '../agents/wording.js';
 import { playOut } from '../arena/play.js';
 import type { Match, Outcome } from '../games/game.js';
 import { InputError } from '../lib/errors.js';
@@ -18,7 +19,8 @@ import { Workspace } from '../store/workspace.js';
 export function endpointAgent(name: string, settings: z.input<typeof agentSpec>): Agent {
   const spec = validate(agentSpec, settings, `agent "${name}"`);
   if (!isRemote(spec)) throw new InputError(`agent "${name}": type: expected openai, azure or compatible`);
-  return modelAgent(name, new Endpoint(name, spec, OUTSIDE_A_RUN));
+  if (spec.code) throw new InputError(`agent "${name}": code is for a config's agents: here, write an Agent instead`);
+  return { ...modelAgent(name, new Endpoint(name, spec, OUTSIDE_A_RUN)), edit: promptEditor(spec) };
 }
 
 /** Plays a match to its end, with an agent for each seat. Nothing is stored, so nothing survives a crash. */

@@ -7,12 +7,15 @@ import { type Source, sourcesIn } from '../store/sources.js';
 /** `./wary`, `wary.md` and `prompts/wary.txt` name files. Any other string is the text itself. */
 export const namesFile = (given: string): boolean => /^([.~]*\/.*|\S+\.\w{1,8}|.*\.(md|txt))$/i.test(given);
 
+/** A run's config goes to each of its stages through Temporal, which limits its size. */
+const MOST_MEGABYTES = 0.1;
+
 const tidy = (text: string): string => text.replace(/[ \t]*(\r\n?|\n)/g, '\n').trim();
 
 function read(file: string): { file: string; text: string } {
   if (!existsSync(file))
     throw new InputError(`${file}: there is no such file. If this is the text itself, write it as {text: ...}`);
-  const text = tidy(readTextFile(file, 1));
+  const text = tidy(readTextFile(file, MOST_MEGABYTES));
   if (!text) throw new InputError(`${file}: the file is empty`);
   return { file, text };
 }

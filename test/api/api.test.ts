@@ -24,12 +24,17 @@ test("a match is played by a model, a script and a program's own agent", async (
       return { status: 'answered', text: decision.write(decision.randomMove(new makto.Random(1))) };
     },
   };
-  const agents = [makto.endpointAgent('model', endpoint.agent), makto.scriptedAgent('script', 'sensible'), own];
+  const agents = [
+    makto.endpointAgent('model', { ...endpoint.agent, system_prompt: 'Be wary.' }),
+    makto.scriptedAgent('script', 'sensible'),
+    own,
+  ];
   const { rewards } = await makto.playMatch(
     match,
     match.seats.map((_, index) => agents[index % 3]),
   );
   expect([rewards.length, endpoint.requests.length > 0, new Set(asked)]).toEqual([7, true, new Set([3, 6])]);
+  expect(endpoint.requests[0].body.messages[0].content).toMatch(/Be wary\.$/);
   await expect(makto.playMatch(match, agents)).rejects.toThrow('7 seats, and there are 3 agents');
 });
 
