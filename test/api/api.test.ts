@@ -24,17 +24,12 @@ test("a match is played by a model, a script and a program's own agent", async (
       return { status: 'answered', text: decision.write(decision.randomMove(new makto.Random(1))) };
     },
   };
-  const agents = [
-    makto.endpointAgent('model', { ...endpoint.agent, system_prompt: 'Be wary.' }),
-    makto.scriptedAgent('script', 'sensible'),
-    own,
-  ];
+  const agents = [makto.endpointAgent('model', endpoint.agent), makto.scriptedAgent('script', 'sensible'), own];
   const { rewards } = await makto.playMatch(
     match,
     match.seats.map((_, index) => agents[index % 3]),
   );
   expect([rewards.length, endpoint.requests.length > 0, new Set(asked)]).toEqual([7, true, new Set([3, 6])]);
-  expect(endpoint.requests[0].body.messages[0].content).toMatch(/Be wary\.$/);
   await expect(makto.playMatch(match, agents)).rejects.toThrow('7 seats, and there are 3 agents');
 });
 
@@ -60,4 +55,13 @@ test("a workspace's games are read and labelled, as the stage labels them or by 
     (await workspace.query('FROM turns WHERE kind = $kind AND target IS NULL', { kind: 'vote' })).length,
   );
   expect(() => makto.openWorkspace(scratch())).toThrow('There is no workspace');
+});
+
+test("an endpoint's agent is sent its system prompt, and refuses code", async () => {
+  using endpoint = await mockEndpoint();
+  const match = makto.werewolf.start(makto.werewolf.settings.parse(GAME), 1);
+  const agent = makto.endpointAgent('model', { ...endpoint.agent, system_prompt: 'Be wary.' });
+  await makto.playMatch(match, Array(7).fill(agent));
+  expect(endpoint.requests[0].body.messages[0].content).toMatch(/Be wary\.$/);
+  expect(() => makto.endpointAgent('model', { ...endpoint.agent, code: 'a.ts' })).toThrow('write an Agent instead');
 });
