@@ -87,6 +87,7 @@ export async function evaluate(context: EvaluationContext, matchup: Matchup): Pr
   const metrics = measures
     .map((measure, index) => ({
       metric: measure.metric,
+      better: measure.better,
       ...(measure.ofGames
         ? compareAllowingForGaps(measure, index, dealt, decided)
         : compare(finished.map((pair) => tally(measure, index, pair, counts)))),

@@ -23,6 +23,8 @@ export interface Measure {
   sides?: string[];
   /** Whether it is a share of games, so that a game with no result could have counted anything from 0 to 1. */
   ofGames?: boolean;
+  /** Without it, a change is never called a decline. */
+  better?: 'higher' | 'lower';
   count(play: SidePlay): Count;
 }
 
@@ -37,11 +39,13 @@ const wins = (metric: string, sides?: string[]): Measure => ({
   metric,
   sides,
   ofGames: true,
+  better: 'higher',
   count: ({ game, side }) => [scoreOf(game.game.winner, side), 1],
 });
 
 const FALLBACKS: Measure = {
   metric: 'fallback_rate',
+  better: 'lower',
   count: ({ turns }) => [turns.filter((turn) => turn.fallback).length, turns.length],
 };
 
@@ -55,6 +59,7 @@ export const behavioursOf = ({ measures = [] }: MeasureHooks = {}): Measure[] =>
 const reportedRate = (metric: string): Measure => ({
   metric,
   ofGames: true,
+  better: 'higher',
   count: ({ metrics }) => [metrics[metric] ?? 0, Number(metric in metrics)],
 });
 

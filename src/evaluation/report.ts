@@ -1,6 +1,7 @@
 import { digest } from '../lib/digest.js';
 import type { Comparison } from '../lib/intervals.js';
 import type { StageContext } from '../stage/context.js';
+import type { Row } from '../store/tables.js';
 import type { EpisodeCurve } from './episodes.js';
 
 /** Two agents compared on a batch of games. */
@@ -8,7 +9,7 @@ export interface Report {
   candidate: string;
   baseline: string;
   batch: string;
-  metrics: ({ metric: string } & Comparison)[];
+  metrics: ({ metric: string; better?: Row<'evaluations'>['better'] } & Comparison)[];
 }
 
 export interface OfflineTest extends Report {
@@ -40,7 +41,12 @@ export interface TaskEvaluation {
 export async function storeReport({ workspace, runId }: StageContext, report: Report): Promise<void> {
   const { candidate, baseline, batch, metrics } = report;
   const manifest = { run_id: runId, candidate, baseline, batch_id: batch, evaluated_at: new Date().toISOString() };
-  const evaluations = metrics.map((metric, position) => ({ ...manifest, ...metric, position }));
+  const evaluations = metrics.map((metric, position) => ({
+    ...manifest,
+    ...metric,
+    better: metric.better ?? null,
+    position,
+  }));
   const id = digest(runId, candidate, baseline, batch);
   await workspace.publish('evaluations', id, { rows: { evaluations }, manifest });
 }

@@ -3,7 +3,7 @@ import { attempt, isEqual } from 'es-toolkit';
 import { InputError, messageOf } from './errors.js';
 
 /** A spreadsheet runs such a cell as a formula. Leading quotes match too, so that unescaping restores any text exactly. */
-const FORMULA = /^'*[=+\-@\t\r]/;
+export const FORMULA = /^'*[=+\-@\t\r]/;
 
 export const guardCell = (text: string): string => (FORMULA.test(text) ? `'${text}` : text);
 

@@ -195,6 +195,8 @@ export const TABLES = {
     n: integer,
     batch_id: text,
     position: integer,
+    /** Which way the metric improves, where that is known. */
+    better: orNull(oneOf<'higher' | 'lower'>()),
     evaluated_at: time,
   },
   sources: {
@@ -262,7 +264,7 @@ export const columnsOf = (table: TableName): [name: string, type: string][] =>
   Object.entries<Column<unknown>>(TABLES[table]).map(([name, { sql }]) => [name, sql]);
 
 /** Tables whose older files lack a column. */
-const WITH_ADDED_COLUMNS: TableName[] = ['seats', 'turns', 'forks', 'dataset_rows'];
+const WITH_ADDED_COLUMNS: TableName[] = ['seats', 'turns', 'forks', 'dataset_rows', 'evaluations'];
 
 /** SQL for the rows of a table in some of its files. */
 export const readTable = (table: TableName, files: string[]): string =>

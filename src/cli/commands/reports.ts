@@ -43,9 +43,9 @@ export function addReports(program: Command): void {
     .option('--rows', 'list every row, with its turn, rule and verdict')
     .action(async (id, options) => (await import('../lineage.js')).showLineage(id, options));
 
-  command(program, 'sql <query>', 'query the workspace').action(async (query, options) =>
-    (await import('../sql.js')).runSql(query, options),
-  );
+  command(program, 'sql <query>', 'query the workspace')
+    .option('--out <file>', 'write the result to a new .csv or .parquet file')
+    .action(async (query, options) => (await import('../sql.js')).runSql(query, options));
 
   const exports = command(program, 'export', 'write stored data in a format that other programs read');
   const exported = (usage: string, description: string): Command =>

@@ -15,8 +15,10 @@ const behaviour = (
   metric: string,
   chance: (turn: TurnFacts) => boolean,
   hit: (turn: TurnFacts) => boolean,
+  better: Measure['better'] = 'higher',
 ): Measure => ({
   metric,
+  better,
   sides: ['village'],
   count: ({ game, turns }) => {
     const facts = turns.map(({ turn }) => factsOf(game)[turn - 1] as TurnFacts);
@@ -31,7 +33,7 @@ const laterGuard = (turn: TurnFacts): boolean => turn.step === 'guard' && turn.d
 
 export const WEREWOLF_BEHAVIOURS: Measure[] = [
   behaviour('votes_on_wolves', isVote, onWolf),
-  behaviour('abstentions', isVote, (turn) => turn.target === null),
+  behaviour('abstentions', isVote, (turn) => turn.target === null, 'lower'),
   behaviour('seer_finds_wolf', (turn) => turn.step === 'seer' && turn.day > 0, onWolf),
   behaviour(
     'first_night_saves',
@@ -40,5 +42,5 @@ export const WEREWOLF_BEHAVIOURS: Measure[] = [
   ),
   behaviour('poison_accuracy', (turn) => turn.potion === 'poison', onWolf),
   behaviour('guard_accuracy', laterGuard, (turn) => isSpecial(turn.targetRole)),
-  behaviour('guard_protects_wolf', laterGuard, onWolf),
+  behaviour('guard_protects_wolf', laterGuard, onWolf, 'lower'),
 ];
