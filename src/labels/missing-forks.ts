@@ -31,8 +31,8 @@ export async function playMissingForks(
     const chosen = games.flatMap((game) => chooseForks(config, game, agents, standIn));
     const missing = chosen.filter(({ id }) => !stored[id]);
     done += chosen.length - missing.length;
+    tried += chosen.length;
     if (missing.length === 0) continue;
-    tried += missing.length;
     const { context: served, agentFor } = await connections.ready();
     const prompts = await promptsOf(
       workspace,

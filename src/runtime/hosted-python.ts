@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { delimiter } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
-import { InputError } from '../lib/errors.js';
+import { RunStopped } from '../lib/errors.js';
 import { packagePath } from '../lib/package.js';
 import { killGroup } from './child.js';
 import { loadOwnModule, type OwnModule } from './own-module.js';
@@ -102,5 +102,5 @@ export class HostedPython<Message> {
 /** A new process reads a module from the disk, where it must still be the one that the work is named after. */
 function requireUnedited({ files: [main], revision }: OwnModule): void {
   if (main && loadOwnModule(main.file).revision !== revision)
-    throw new InputError(`${main.file}, or a file that it imports, was edited while it was in use: run this again`);
+    throw new RunStopped(`${main.file}, or a file that it uses, was edited while this stage was using it.`);
 }

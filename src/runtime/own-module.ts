@@ -2,8 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
-import { difference, once } from 'es-toolkit';
+import { dirname, join, relative } from 'node:path';
+import { attempt, difference, once } from 'es-toolkit';
 import { createJiti } from 'jiti';
 import { globSync } from 'tinyglobby';
 import { digest } from '../lib/digest.js';
@@ -75,38 +75,48 @@ const READS = /^[ \t]*(?:#|\/\/) *makto reads: *(.*\S)/gm;
 const LONGEST_KEPT = 2 ** 20;
 
 /** The data that some code says it reads, in comments such as `# makto reads: words.txt, tasks/*.json`. */
-function dataOf({ file, content }: OwnFile): OwnFile[] {
-  const patterns = [...content.matchAll(READS)].flatMap(([, list = '']) => list.split(/ *, */));
-  return patterns.flatMap((pattern) => {
-    const found = globSync(pattern, { cwd: dirname(file), absolute: true, dot: true }).sort();
-    if (found.length === 0)
-      throw new InputError(`${file}: it says that it reads ${pattern}, and there is no such file`);
-    return found.map((each) => {
-      const bytes = readFileSync(each);
-      const isKept = bytes.length <= LONGEST_KEPT && isUtf8(bytes);
-      return {
-        file: each,
-        content: isKept ? bytes.toString() : `sha256:${createHash('sha256').update(bytes).digest('hex')}`,
-      };
+const dataReadBy = ({ file, content }: OwnFile): string[] =>
+  [...content.matchAll(READS)]
+    .flatMap(([, list = '']) => list.split(/ *, */))
+    .flatMap((pattern) => {
+      const found = globSync(pattern, { cwd: dirname(file), absolute: true, dot: true }).sort();
+      if (found.length === 0)
+        throw new InputError(`${file}: it says that it reads ${pattern}, and there is no such file`);
+      return found;
     });
-  });
+
+function readData(file: string): OwnFile {
+  const bytes = readFileSync(file);
+  const isKept = bytes.length <= LONGEST_KEPT && isUtf8(bytes);
+  return { file, content: isKept ? bytes.toString() : `sha256:${createHash('sha256').update(bytes).digest('hex')}` };
 }
 
-function load(path: string): OwnModule {
+/** `readers` is the code that names data, whose patterns may match new files later. */
+type Loaded = OwnModule & { readers: OwnFile[] };
+
+function load(path: string): Loaded {
   const source = readTextFile(path, 10);
   const { exported, imports } = isPython(path)
     ? { exported: undefined, imports: pythonImports(path) }
     : evaluate(path, source);
   const imported = imports.sort().map((file) => ({ file, content: readFileSync(file, 'utf8') }));
   const code = [{ file: path, content: source }, ...imported];
-  const files = [...code, ...code.flatMap(dataOf)];
-  return { exported, files, revision: digest(...files.map(({ content }) => content)) };
+  const readers = code.filter((each) => dataReadBy(each).length > 0);
+  const data = readers.flatMap(dataReadBy).map(readData);
+  const revision = digest(
+    ...code.map(({ content }) => content),
+    ...data.map(({ file, content }) => [relative(dirname(path), file), content]),
+  );
+  return { exported, files: [...code, ...data], revision, readers };
 }
 
-const stampOf = ({ files }: OwnModule): string =>
-  files.map(({ file }) => statSync(file, { throwIfNoEntry: false })?.mtimeMs).join();
+const stampOf = ({ files, readers }: Loaded): string =>
+  [
+    ...files.map(({ file }) => statSync(file, { throwIfNoEntry: false })?.mtimeMs),
+    ...(attempt(() => readers.flatMap(dataReadBy))[1] ?? []),
+  ].join();
 
-const loaded = new Map<string, { module: OwnModule; stamp: string }>();
+const loaded = new Map<string, { module: Loaded; stamp: string }>();
 
 /** Loads a user's module, and again whenever it or a file that it imports has been edited. */
 export function loadOwnModule(path: string): OwnModule {

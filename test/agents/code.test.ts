@@ -133,6 +133,11 @@ test.each([
 test.each([
   ['a.ts', 'export default () => { throw new Error("oops"); };', /the code of "mine", in \w+: oops/],
   ['a.ts', 'export default () => new Promise(() => {});', 'it ran for over timeout_s, 1 s'],
+  [
+    'a.ts',
+    'export default async ({ ask }) => { for (;;) await ask("Well?").catch(() => {}); };',
+    'it made over 1000 calls',
+  ],
   ['a.ts', 'export default () => ({ vote: 1 });', 'it must return its answer as text'],
   ['a.ts', 'export default ({ ask }) => ask("Well?");', 'It has no model to ask'],
   ['a.py', 'def answer(turn):\n    return 1 / 0', /ZeroDivisionError: division by zero \(.*a\.py, line 2\)/],

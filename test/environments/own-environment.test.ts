@@ -276,3 +276,30 @@ class Coin:
   const [forks] = await context.workspace.values('SELECT count(*) FROM forks WHERE answer = 1');
   expect([forks > 70, rules[0].count + rules[1].count < 10]).toEqual([true, true]);
 });
+
+test("a random player draws afresh from an environment's own generator", async () => {
+  const source = `
+import random
+class Guess:
+    def reset(self, seed):
+        self.rng, self.turns = random.Random(seed), 0
+        return "Guess.", {}
+    def step(self, action):
+        self.turns += 1
+        return "Again.", 0, self.turns == 5, False, {}
+    def sample_random_action(self):
+        return str(self.rng.random())
+`;
+  const context = contextFor(source);
+  await play(context, 1);
+  expect(await context.workspace.values('SELECT count(DISTINCT response) FROM turns')).toEqual([5]);
+});
+
+test('a new file among the data that a module names makes another revision', () => {
+  const module = writeFile('dice.py', `# makto reads: tasks/*.json${dice()}`);
+  const revisions = ['a', 'b'].map((name) => {
+    writeFile(`tasks/${name}.json`, '{}', dirname(module));
+    return stageContext({ game: { module } }).config.plugin.revision;
+  });
+  expect(revisions[0]).not.toBe(revisions[1]);
+});

@@ -96,8 +96,9 @@ interface Played {
 async function timed(play: Play, turn: Turn, calls: Calls, timeout_s: number, halt: AbortSignal): Promise<Played> {
   const [over, timedOut] = [new AbortController(), new AbortController()];
   const watch = async (): Promise<never> => {
-    const signal = AbortSignal.any([over.signal, halt]);
-    while (calls.idleMs < timeout_s * 1000) await sleep(timeout_s * 1000 - calls.idleMs, undefined, { signal });
+    const signal = AbortSignal.any([over.signal, halt, calls.overrun.signal]);
+    while (calls.idleMs < timeout_s * 1000)
+      await sleep(timeout_s * 1000 - calls.idleMs, undefined, { signal }).catch(() => signal.throwIfAborted());
     timedOut.abort();
     throw new Disturbed(`it ran for over timeout_s, ${timeout_s} s, without answering or calling its model`);
   };

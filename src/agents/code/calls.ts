@@ -21,6 +21,8 @@ export class Calls {
   readonly usages: Usage[] = [];
   /** What ends the turn whatever its code does about it: a refusal, an overflow, or the run's being stopped. */
   ending: { reply: Reply } | { error: unknown } | undefined;
+  /** Aborted once the code has made too many calls. */
+  readonly overrun = new AbortController();
   readonly #asked = new Map<string, number>();
   readonly #replies = new Map<string, Promise<string | undefined>>();
   readonly #inFlight = new Set<Promise<unknown>>();
@@ -37,6 +39,7 @@ export class Calls {
   /** The code starts, or starts again. What it has asked before is then answered as before. */
   begin(): void {
     this.#asked.clear();
+    this.#count = 0;
     this.#activeAt = Date.now();
   }
 
@@ -46,9 +49,14 @@ export class Calls {
   }
 
   async ask(given: unknown, givenSchema?: unknown): Promise<string> {
+    if (++this.#count > MOST_CALLS) {
+      this.overrun.abort(new Error(`it made over ${MOST_CALLS} calls in one turn`));
+      // A loop that catches every error would otherwise spin for ever, and block this whole process.
+      return new Promise(() => {});
+    }
     if (this.ending || this.#closed) throw new Error('The turn has ended');
     if (!this.endpoint) throw new Error('It has no model to ask: set code on an agent that is a model');
-    if (++this.#count > MOST_CALLS) throw new Error(`It made over ${MOST_CALLS} calls in one turn`);
+
     const messages = typeof given === 'string' ? [{ role: 'user', content: given }] : given;
     const { prompt, schema } = validate(question, { prompt: messages, schema: givenSchema }, 'ask');
     const call = this.#replyTo(this.endpoint, prompt, schema ?? undefined).catch((error) => {

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..user_code import Unusable
 from .adapter import Ending, Turn
+from .isolation import reseed_own_generators
 
 _SAMPLER = "sample_random_action"
 _RESET = "reset(seed) must return (observation, info)"
@@ -38,6 +39,7 @@ class GymStyle:
     def random_action(self, random: Random) -> str:
         try:
             sampler = deepcopy(self.environment) if hasattr(self.environment, _SAMPLER) else None
+            reseed_own_generators(sampler, random.getrandbits(31))
         except TypeError:
             # Sampling may then move a generator of its own, which the game's replay would show.
             sampler = self.environment

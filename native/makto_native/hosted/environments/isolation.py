@@ -32,6 +32,8 @@ def reseed_own_generators(environment: object, seed: int) -> None:
     for offset, value in enumerate(getattr(environment, "__dict__", {}).values()):
         if isinstance(value, random.Random):
             value.seed(seed + offset)
+        elif numpy and isinstance(value, numpy.random.RandomState):
+            value.seed((seed + offset) % 2**32)
         elif numpy and isinstance(value, numpy.random.Generator):
             value.bit_generator.state = type(value.bit_generator)(seed + offset).state
 
