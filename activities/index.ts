@@ -1,5 +1,5 @@
 import { isAbsolute } from 'node:path';
-import { activityInfo } from '@temporalio/activity';
+import { activityInfo, Context } from '@temporalio/activity';
 import { battle } from '../src/arena/battle.js';
 import { importerOf, requireHook } from '../src/config/plugins.js';
 import type { Config, LoadedConfig } from '../src/config/schema.js';
@@ -14,11 +14,17 @@ import { enterTournament, scoreTournament } from '../src/evaluation/tournament.j
 import { importGames } from '../src/exchange/import.js';
 import { extract } from '../src/labels/extract.js';
 import { verify } from '../src/labels/verify.js';
-import { type RunOutcome, recordOutcome, recordStart, workflowCode } from '../src/runs/history.js';
+import { compareRuns } from '../src/runs/comparison/compare.js';
+import { findingsOf, headlineOf } from '../src/runs/comparison/presentation.js';
+import { type RunOutcome, recordOutcome, recordStart, requireRun, workflowCode } from '../src/runs/history.js';
+import { withIds } from '../src/runs/named-inputs.js';
 import { checkModels } from '../src/runs/needed-models.js';
 import { checkAgents, preflight } from '../src/runs/preflight.js';
+import { labelProduct } from '../src/runs/products.js';
 import { parseRequest, type Run, type WorkflowName } from '../src/runs/request.js';
 import type { Queue } from '../src/runs/steps.js';
+import { ownerOf } from '../src/runs/sweep-runs.js';
+import { track } from '../src/runs/trackers.js';
 import type { StageContext } from '../src/stage/context.js';
 import { storeBatch } from '../src/store/games.js';
 import { type GameFilter, ownGames } from '../src/store/selection.js';
@@ -42,17 +48,24 @@ export function createActivities(workspace: Workspace) {
       runStage(workspace, run, name, (context) => work(context, ...args));
 
   return {
-    openRun: (workflow: WorkflowName, input: unknown, defaultId: string): Promise<Run> =>
+    openRun: (workflow: WorkflowName, input: unknown, defaultId: string, schedule?: string): Promise<Run> =>
       classifyingErrors(async () => {
         const request = parseRequest(workflow, input, defaultId);
         refuseIfForeign(workspace, request.workspace);
-        const run = { ...request, workspace: workspace.location };
-        refuseIfCancelled(workspace, run.id);
+        const run = { ...withIds(workspace, request), workspace: workspace.location, ...(schedule && { schedule }) };
+        refuseIfCancelled(workspace, ownerOf(run));
         recordStart(workspace, run, { workflow_id: activityInfo().workflowExecution?.workflowId, workflow_code });
         return run;
       }),
     closeRun: async (id: string, outcome: RunOutcome, location = workspace.location) => {
-      if (location === workspace.location) recordOutcome(workspace, id, outcome);
+      if (location !== workspace.location) return;
+      if (outcome.status === 'finished') await labelProduct(workspace, requireRun(workspace, id), outcome.result);
+      recordOutcome(workspace, id, outcome);
+    },
+    track: async (run: Run) => {
+      const activity = Context.current();
+      const heartbeat = setInterval(() => activity.heartbeat(), 1000);
+      await track(workspace, run, activity.cancellationSignal).finally(() => clearInterval(heartbeat));
     },
     preflight: (run: Run) => runStage(workspace, run, 'preflight', (context) => preflight(context, run)),
     checkAgents: (run: Run) => runStage(workspace, run, 'preflight', (context) => checkAgents(context, run)),
@@ -68,8 +81,8 @@ export function createActivities(workspace: Workspace) {
     ),
     recordsSeenInSft: stage('select', recordsSeenInSft),
     demonstrate: stage('demonstrate', (context) => {
-      const { agent, ...size } = context.config.demonstrations as NonNullable<Config['demonstrations']>;
-      return battle(context, 'demonstration', { ...size, seating: { self_play: agent } });
+      const { agent, ...rest } = context.config.demonstrations as NonNullable<Config['demonstrations']>;
+      return battle(context, 'demonstration', { ...rest, seating: { self_play: agent } });
     }),
     battle: stage('battle', (context) => battle(context, 'battle', context.config.battle)),
     extract: stage('label', extract),
@@ -98,6 +111,13 @@ export function createActivities(workspace: Workspace) {
     scoreTournament: stage('tournament', scoreTournament),
     readLeague: stage('select', readLeague),
     challenge: stage('promotion', challenge),
+    announce: stage('sweep', async ({ report }, news: string) => report.note(news)),
+    compareSweep: (run: Run) =>
+      runStage(workspace, run, 'sweep', async () => {
+        // The whole of a large sweep would not fit in a workflow's result.
+        const comparison = await compareRuns(workspace, [run.id]);
+        return { ...comparison, metrics: headlineOf(comparison.metrics), findings: findingsOf(comparison) };
+      }),
   };
 }
 

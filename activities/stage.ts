@@ -6,10 +6,11 @@ import { ifThereIsRoom, isExpected, messageOf, RunCancelled, RunStopped } from '
 import { isCancelled, newestAttempt, recordAttempt, recordHeartbeat } from '../src/runs/history.js';
 import type { Stage } from '../src/runs/plan.js';
 import type { Run } from '../src/runs/request.js';
+import { ownerOf } from '../src/runs/sweep-runs.js';
 import { Budget, keepSubtotal } from '../src/stage/budget.js';
 import type { StageContext } from '../src/stage/context.js';
 import { Reporter } from '../src/stage/log.js';
-import { ledgerFile, logFile } from '../src/stage/run-files.js';
+import { ledgerFile, logFile, metricsFile } from '../src/stage/run-files.js';
 import type { Workspace } from '../src/store/workspace.js';
 
 const HEARTBEAT_MS = 1000;
@@ -47,7 +48,7 @@ export function refuseIfCancelled(workspace: Workspace, id: string): void {
 }
 
 /** The log also has lines from the short steps between stages. */
-export type LogStage = Stage | 'preflight' | 'select' | 'tournament';
+export type LogStage = Stage | 'preflight' | 'select' | 'tournament' | 'sweep';
 
 /** Runs a stage's work under a heartbeat, which also notices that its run was cancelled or that it was replaced. */
 export function runStage<Result>(
@@ -57,34 +58,39 @@ export function runStage<Result>(
   work: (context: StageContext<LoadedConfig>) => Promise<Result>,
 ): Promise<Result> {
   const activity = Context.current();
-  const report = new Reporter(logFile(workspace, run.id), stage);
-  const budget = new Budget(ledgerFile(workspace, run.id), run.limits);
+  const owner = ownerOf(run);
+  const report = new Reporter(logFile(workspace, run.id), stage, {
+    sweepFile: run.sweep && logFile(workspace, owner),
+    metricsFile: run.config.trackers && metricsFile(workspace, run.id),
+  });
+  const budget = new Budget(ledgerFile(workspace, owner), run.limits);
   const halt = new AbortController();
   const signal = AbortSignal.any([activity.cancellationSignal, halt.signal]);
   const beat = (attempt: string): void => {
     activity.heartbeat();
     try {
       // A worker that is cut off from Temporal learns of its successor only here.
-      if (newestAttempt(workspace, run.id)?.token !== attempt)
+      if (newestAttempt(workspace, owner)?.token !== attempt)
         throw new Error('A newer attempt has taken over this run');
       ifThereIsRoom(() => {
-        recordHeartbeat(workspace, run.id);
-        keepSubtotal(ledgerFile(workspace, run.id));
+        for (const id of new Set([run.id, owner])) recordHeartbeat(workspace, id);
+        keepSubtotal(ledgerFile(workspace, owner));
       });
-      refuseIfCancelled(workspace, run.id);
+      refuseIfCancelled(workspace, owner);
     } catch (error) {
       halt.abort(error);
     }
   };
   return classifyingErrors(async () => {
     refuseIfForeign(workspace, run.workspace);
-    const attempt = recordAttempt(workspace, run.id);
+    const attempt = recordAttempt(workspace, owner);
     const heartbeat = setInterval(beat, HEARTBEAT_MS, attempt);
     try {
       beat(attempt);
       signal.throwIfAborted();
       report.start();
-      return await work({ runId: run.id, config: withPlugin(run.config), workspace, report, budget, signal });
+      const origin = { runId: run.id, sweepId: run.sweep?.id, scheduleId: run.schedule };
+      return await work({ ...origin, config: withPlugin(run.config), workspace, report, budget, signal });
     } catch (error) {
       halt.signal.throwIfAborted();
       if (!isExpected(error) && !signal.aborted)

@@ -50,6 +50,8 @@ kto:
   batch_size: 16
   warmup_steps: 150
   epochs: 20
+  # Unlike the paper, which keeps the last of its 20 epochs.
+  keep_best: true
   sharding: fsdp
   device: cuda
 

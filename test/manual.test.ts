@@ -62,13 +62,16 @@ test('the page of commands is what they say of themselves; vitest --update rewri
   await expect(`${page.join('\n\n')}\n`).toMatchFileSnapshot(packagePath('docs/commands.md'));
 });
 
-test.each(Object.keys(TABLES))('the manual names every column of %s', async (view) => {
-  const line = read('docs/workspace.md')
-    .split('\n')
-    .find((text) => text.startsWith(`| \`${view}\` |`));
-  const columns = await Workspace.open(scratch()).query(`DESCRIBE ${view}`);
-  expect(columns.map(({ column_name }) => column_name).filter((name) => !line.includes(`\`${name}\``))).toEqual([]);
-});
+test.each([...Object.keys(TABLES), 'runs', 'models', 'datasets'])(
+  'the manual names every column of %s',
+  async (view) => {
+    const line = read('docs/workspace.md')
+      .split('\n')
+      .find((text) => text.startsWith(`| \`${view}\` |`));
+    const columns = await Workspace.open(scratch()).query(`DESCRIBE ${view}`);
+    expect(columns.map(({ column_name }) => column_name).filter((name) => !line.includes(`\`${name}\``))).toEqual([]);
+  },
+);
 
 test('every link leads to a file, and to a heading in it', () => {
   const anchorsOf = (page) =>

@@ -4,6 +4,7 @@ import { defineRun } from './run.js';
 
 export { generations } from './generations.js';
 export { makto } from './pipeline.js';
+export { sweep } from './sweep.js';
 
 // Each stage on its own.
 

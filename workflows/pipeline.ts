@@ -4,6 +4,7 @@ import { planOf } from '../src/runs/plan.js';
 import type { Run } from '../src/runs/request.js';
 import { activities } from './activities.js';
 import { generations } from './generations.js';
+import type { ExpertGames } from './practice.js';
 import { learnFromPlay } from './practice.js';
 import { defineRun, withModels } from './run.js';
 
@@ -12,31 +13,32 @@ export const makto = defineRun('makto', async (request) => {
   const imported = planOf(request).includes('import')
     ? await activities.importGames(request, request.config.records)
     : undefined;
-  const imitation = await imitateExperts(request, imported?.batch);
+  const demonstrations = planOf(request).includes('demonstrate') ? await activities.demonstrate(request) : undefined;
+  const experts = { records: imported?.batch, demonstrations: demonstrations?.batch };
+  const imitation = await imitateExperts(request, experts);
   const run = withModels(request, { sft_model: imitation.sft_model });
-  const { models, gains, ...training } = await improve(run, imitation.sft_model, imported?.batch);
+  const { models, gains, ...training } = await improve(run, imitation.sft_model, experts);
   const measures = await measureGain(withModels(run, models), gains, imported?.batch);
-  return { imported, ...imitation, ...models, ...training, ...measures };
+  return { imported, demonstrations, ...imitation, ...models, ...training, ...measures };
 });
 
-async function imitateExperts(run: Run, records: string | undefined) {
+async function imitateExperts(run: Run, { records, demonstrations }: ExpertGames) {
   const [plan, { use, grpo }] = [planOf(run), run.config];
   if (!plan.includes('sft')) return { sft_model: (grpo?.base ?? use.sft_model) as string };
-  const demonstrations = plan.includes('demonstrate') ? await activities.demonstrate(run) : undefined;
-  const batches = [records, demonstrations?.batch].filter((batch) => batch !== undefined);
+  const batches = [records, demonstrations].filter((batch) => batch !== undefined);
   const sft_dataset = plan.includes('sft rows') ? await activities.buildSftDataset(run, { batches }) : undefined;
   const sft = await activities.train(run, {
     objective: 'sft',
     dataset: sft_dataset?.dataset ?? (use.sft_dataset as string),
   });
-  return { sft_model: sft.model, demonstrations, sft_dataset, sft };
+  return { sft_model: sft.model, sft_dataset, sft };
 }
 
 /** Trains on from the SFT model. `gains` are the matchups of each new model against its parent. */
-async function improve(run: Run, start: string, records: string | undefined) {
+async function improve(run: Run, start: string, experts: ExpertGames) {
   if (run.config.grpo) return learnOnline(run, start);
   if (planOf(run).includes('promotion')) return holdLeague(run);
-  const { kto_model, ...training } = await learnFromPlay(run, records);
+  const { kto_model, ...training } = await learnFromPlay(run, experts);
   return {
     models: { kto_model },
     gains: [{ candidate: 'kto', baseline: run.config.use.champion ?? 'sft' }],

@@ -10,15 +10,24 @@ import type { RunOutcome } from '../src/runs/history.js';
 import type { Run, WorkflowName } from '../src/runs/request.js';
 import { activities, checkOn } from './activities.js';
 
+const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;
+
 /** Makes a workflow that checks its input, and records in the workspace that it started and how it ended. */
 export function defineRun<Workflow extends WorkflowName, Result extends object>(
   workflow: Workflow,
   body: (run: Run<Workflow>) => Promise<Result>,
 ): (input?: unknown) => Promise<Result & { run_id: string }> {
   return async (input) => {
-    const { workflowId, firstExecutionRunId } = workflowInfo();
+    const { workflowId, firstExecutionRunId, typedSearchAttributes } = workflowInfo();
     const defaultId = `${workflowId.replace(/\W+/g, '-').replace(/^-/, '').slice(0, 100)}-${firstExecutionRunId.slice(-8)}`;
-    const run = (await activities.openRun(workflow, input, defaultId)) as Run<Workflow>;
+    const run = (await activities.openRun(
+      workflow,
+      input,
+      defaultId,
+      typedSearchAttributes.get(SCHEDULED_BY),
+    )) as Run<Workflow>;
+    // Beside the run, so that no stage ever waits for a tracker. It ends once the run's outcome is recorded.
+    const tracking = run.config.trackers && workflow !== 'sweep' ? activities.track(run).catch(() => {}) : undefined;
     try {
       await activities.preflight(run);
       await checkOnOtherQueues(run);
@@ -30,6 +39,8 @@ export function defineRun<Workflow extends WorkflowName, Result extends object>(
         activities.closeRun(run.id, outcomeOf(error as Error), run.workspace),
       );
       throw error;
+    } finally {
+      await tracking;
     }
   };
 }
@@ -44,12 +55,21 @@ async function checkOnOtherQueues(run: Run): Promise<void> {
     await checkOn(task_queues.serving, (there) => there.checkAgents(run));
 }
 
-function outcomeOf(error: Error): RunOutcome {
-  if ((error instanceof ActivityFailure || error instanceof ChildWorkflowFailure) && error.cause)
-    return outcomeOf(error.cause);
-  const type = error instanceof ApplicationFailure ? error.type : undefined;
-  if (isCancellation(error) || type === 'RunCancelled') return { status: 'cancelled', error: 'It was cancelled.' };
-  return { status: type === 'InputError' ? 'failed' : 'stopped', error: error.message };
+/** What an activity or a child workflow failed with. */
+const causeOf = (error: Error): Error =>
+  (error instanceof ActivityFailure || error instanceof ChildWorkflowFailure) && error.cause
+    ? causeOf(error.cause)
+    : error;
+
+export const typeOf = (error: Error): string | null | undefined => {
+  const cause = causeOf(error);
+  return cause instanceof ApplicationFailure ? cause.type : undefined;
+};
+
+export function outcomeOf(error: Error): Extract<RunOutcome, { error: string }> {
+  const [cause, type] = [causeOf(error), typeOf(error)];
+  if (isCancellation(cause) || type === 'RunCancelled') return { status: 'cancelled', error: 'It was cancelled.' };
+  return { status: type === 'InputError' ? 'failed' : 'stopped', error: cause.message };
 }
 
 /** The run, once some of its own models are known. */

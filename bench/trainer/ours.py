@@ -31,14 +31,14 @@ def run_ours(make_model: MakeModel, workload: Workload, cluster: Cluster) -> Res
             Kto(workload.rows, settings, cluster.device),
             Checkpoints(Path(folder), cluster),
         )
-        trainer = Trainer(model, objective, None, cluster, checkpoints, Events(sys.stderr))
+        trainer = Trainer(model, objective, {}, cluster, checkpoints, Events(sys.stderr))
         if not trainer.engine.scorer.shares_prefixes:
             raise RuntimeError("The trainer left its fast path, so there is nothing to time.")
         trainer.engine.scorer.register_forward_hook(
             lambda _, inputs, __: passes.append((inputs[0], torch.is_grad_enabled()))
         )
         start = now()
-        trainer.score_starting_model()
+        trainer.score_reference()
         scored, reference_passes = now(), len(passes)
         steps = len(trainer.train())
         seconds = (scored - start) / workload.epochs + now() - scored

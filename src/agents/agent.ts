@@ -3,6 +3,7 @@ import type { Decision, JsonSchema, Message, SeenEvent } from '../games/game.js'
 import { randomMoveFor } from '../games/game.js';
 import { isUnfinishedThought } from '../games/json-answer.js';
 import { Random } from '../games/random.js';
+import type { Cost } from '../stage/budget.js';
 import type { WorkTools } from '../stage/durable-work.js';
 import type { Row } from '../store/tables.js';
 
@@ -125,4 +126,10 @@ export const scriptedAgent = (name: string, script?: string): Agent => ({
     const move = script ? decision.scriptedMove(script, random) : await randomMoveFor(decision, random);
     return { status: 'answered', text: decision.write(move) };
   },
+});
+
+/** What some calls or turns cost, as far as their providers said. */
+export const costOfUsages = (usages: ({ [Key in keyof Usage]: Usage[Key] | null } | undefined)[]): Cost => ({
+  tokens: sumBy(usages, (usage) => (usage?.prompt_tokens ?? 0) + (usage?.completion_tokens ?? 0)),
+  dollars: sumBy(usages, (usage) => usage?.dollars ?? 0),
 });

@@ -65,7 +65,7 @@ export async function resolveAgent(context: AgentContext, reference: string): Pr
   return { name, spec, model, own, fingerprint, id };
 }
 
-/** For evaluations. A person, or a server with no `revision`, may have changed, so their earlier runs' games are not reused. */
+/** For evaluations. A person, or a server with no `revision`, may have changed, so the games of other runs are reused only within a sweep. */
 export async function resolveForTest(context: AgentContext, reference: string): Promise<ResolvedAgent> {
   const player = await resolveAgent(context, reference);
   const { spec, fingerprint } = player;
@@ -73,7 +73,7 @@ export async function resolveForTest(context: AgentContext, reference: string): 
   // A run of format 1 has its games under the plain fingerprint.
   const stored = readJson<{ format?: number }>(requestFile(context.workspace, context.runId));
   return mayChange && (!stored || stored.format)
-    ? { ...player, fingerprint: digest(fingerprint, context.runId) }
+    ? { ...player, fingerprint: digest(fingerprint, context.sweepId ?? context.runId) }
     : player;
 }
 

@@ -7,7 +7,7 @@ import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
 import { GameFailed, InputError } from '../lib/errors.js';
 import { claimItems } from '../stage/claims.js';
-import { withLock } from '../stage/context.js';
+import { madeBy, withLock } from '../stage/context.js';
 import { doDurably, type WorkTools } from '../stage/durable-work.js';
 import { type FailedGame, storeFailedGames } from '../store/failed-games.js';
 import { type GameRecord, storeBatch, storedAmong, storeGames } from '../store/games.js';
@@ -113,7 +113,7 @@ async function playMissing(
       }
     },
     rowsIn: ({ turns }) => turns.length,
-    store: (records) => storeGames(workspace, records),
+    store: (records) => storeGames(workspace, records, madeBy(context)),
   });
 
   return { gameIds: ids.filter((id) => !failures.has(id)), reused: stored.size, failures: [...failures.values()] };
@@ -122,13 +122,14 @@ async function playMissing(
 const seated = ({ name, id }: ResolvedAgent): SeatedAgent => ({ agent: name, agent_id: id ?? null });
 
 function failureOf(
-  { config }: ArenaContext,
+  context: ArenaContext,
   { id, options, seed, lineup }: ScheduledGame,
   source: Purpose,
   cause: string,
 ): FailedGame {
-  const game = config.plugin.game;
+  const game = context.config.plugin.game;
   return {
+    ...madeBy(context),
     game_id: id,
     game: game.name,
     ...game.describe(options),

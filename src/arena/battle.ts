@@ -1,6 +1,7 @@
 import { range } from 'es-toolkit';
 import { type ResolvedAgent, resolveAgent } from '../agents/resolve.js';
-import { AMONG_GAMES, winnersOf } from '../store/games.js';
+import { onBoard } from '../settings/game.js';
+import { AMONG_GAMES, costOfGames, winnersOf } from '../store/games.js';
 import type { Workspace } from '../store/workspace.js';
 import { playBatch } from './batch.js';
 import { agentsWithMostlyFallbacks, describeFallbacks } from './fallbacks.js';
@@ -12,20 +13,24 @@ interface Battle {
   games: number;
   concurrency: number;
   seating: Seating;
+  /** Played in turn, in place of the config's board. */
+  boards?: unknown[];
 }
 
 export async function battle(
   context: ArenaContext,
   purpose: 'demonstration' | 'battle',
-  { games, concurrency, seating: asked }: Battle,
+  { games, concurrency, seating: asked, boards = [undefined] }: Battle,
 ) {
   const { config, workspace, report } = context;
   const { seating, players } = await resolveSeating(context, asked);
+  const configs = boards.map((board) => onBoard(config, board));
   const schedule = range(games).map((index) =>
-    scheduleGame(config, setupFor(config, purpose, index), seating, players),
+    scheduleGame(config, setupFor(configs[index % configs.length] ?? config, purpose, index), seating, players),
   );
   const { batch, gameIds, reused, failures } = await playBatch(context, schedule, { source: purpose, concurrency });
 
+  report.cost(batch, await costOfGames(workspace, gameIds));
   const summary = {
     batch,
     seed: config.seed,

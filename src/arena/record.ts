@@ -37,6 +37,8 @@ export function recordOf<Options>(
   const { winner, rewards, metrics = {} } = match.outcome as Outcome;
   return {
     game: {
+      run_id: null,
+      schedule_id: null,
       ...provenance,
       ...game.describe(options),
       game: game.name,

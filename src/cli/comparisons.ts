@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import type { Evaluation } from '../evaluation/evaluate.js';
 import type { Generation } from '../evaluation/promotion.js';
 import type { Ratings } from '../evaluation/ratings.js';
@@ -6,7 +7,10 @@ import type { Tournament } from '../evaluation/tournament.js';
 import { verdictOn } from '../evaluation/verdict.js';
 import type { WinRate } from '../evaluation/win-rates.js';
 import { between, counted, percent, points, signed } from '../lib/figures.js';
+import type { RunComparison } from '../runs/comparison/compare.js';
+import { findingsOf, methodOf, tableOfComparison } from '../runs/comparison/presentation.js';
 import { episodeTables } from './episodes.js';
+import { printable } from './progress.js';
 import { table, tableOf } from './tables.js';
 
 const metricsTable = ({ metrics }: Report, unit: string): string =>
@@ -100,3 +104,18 @@ export const generationsTable = (generations: Generation[]): string =>
     '95% interval': (row) => between(row.win_rate_low, row.win_rate_high),
     promoted: (row) => (row.promoted ? 'yes' : 'no'),
   });
+
+export function comparisonTable(comparison: RunComparison, findings = findingsOf(comparison)): string {
+  const { headings, blocks } = tableOfComparison(comparison);
+  // The blocks are laid out as one table, so that their columns line up.
+  const [heading, ...lines] = table(
+    headings,
+    blocks.flatMap(({ rows }) => rows),
+  ).split('\n');
+  const titled = blocks.map(({ title, rows }) => {
+    const height = sumBy(rows, (cells) => Math.max(...cells.map((cell) => cell.split('\n').length)));
+    return [printable(title), ...lines.splice(0, height).map((line) => `  ${line}`)].join('\n');
+  });
+  const notes = [methodOf(comparison), ...comparison.caveats, ...findings];
+  return [`  ${heading}`, ...titled, '', ...notes.map(printable)].join('\n');
+}

@@ -1,19 +1,32 @@
+import { uniq } from 'es-toolkit';
 import { withPlugin } from '../config/schema.js';
-import { count, money, percent } from '../lib/figures.js';
+import { describePower } from '../evaluation/power.js';
+import { count, counted, money, percent } from '../lib/figures.js';
 import { type Estimate, estimateRun } from '../runs/estimate.js';
 import { checkPipeline } from '../runs/preflight.js';
 import type { Run } from '../runs/request.js';
+import { isSweep, runsOf } from '../runs/sweep-runs.js';
 import type { Workspace } from '../store/workspace.js';
 import { type Options, print } from './options.js';
 import { say } from './progress.js';
 import { tableOf } from './tables.js';
 
 export async function dryRun(workspace: Workspace, run: Run, options: Options): Promise<void> {
-  await withPlugin(run.config).plugin.install?.({ note: say });
-  if (run.workflow === 'makto') await checkPipeline(workspace, run);
+  const runs: Run[] = isSweep(run) ? runsOf(run).slice(0, run.args.variants.length) : [run];
+  for (const each of runs) {
+    await withPlugin(each.config).plugin.install?.({ note: say });
+    if (each.workflow === 'makto') await checkPipeline(workspace, each);
+  }
+  const compares = ['makto', 'sweep', 'evaluate', 'tournament'].includes(run.workflow);
+  const power = compares && uniq(runs.map(({ config }) => describePower(config.evaluation.pairs))).join('\n');
+  const sweep =
+    isSweep(run) &&
+    `${counted(runsOf(run).length, 'run')}: ${run.args.variants.map(({ name }) => `"${name}"`).join(', ')}, each on seed ${run.args.seeds.join(', ')}. Stages that they share are counted once.`;
   const estimate = await estimateRun(workspace, run);
   print(options, estimate, () =>
-    [costs(estimate), placement(estimate), 'This was a dry run: nothing was started.'].filter(Boolean).join('\n\n'),
+    [sweep, costs(estimate), power, placement(estimate), 'This was a dry run: nothing was started.']
+      .filter(Boolean)
+      .join('\n\n'),
   );
 }
 

@@ -7,6 +7,7 @@ import { exportModel } from '../exchange/model-export.js';
 import { InputError } from '../lib/errors.js';
 import { counted } from '../lib/figures.js';
 import { intoNewFolder } from '../lib/new-folder.js';
+import { idOf } from '../store/names.js';
 import { type GameFilter, matchingGames } from '../store/selection.js';
 import { Workspace } from '../store/workspace.js';
 import { type Options, print } from './options.js';
@@ -27,10 +28,11 @@ export async function writeGames(filter: GameFilter, options: ExportOptions & { 
 }
 
 export async function writeDataset(
-  id: string,
+  given: string,
   options: ExportOptions & { format: FileType; for: Trainer },
 ): Promise<void> {
   const [workspace, out] = [Workspace.open(options.workspace), resolve(options.out)];
+  const id = idOf(workspace, given, 'dataset');
   const dataset = requireDataset(workspace, id);
   const files = await intoNewFolder(out, () =>
     exportDataset(workspace, dataset, { format: options.format, trainer: options.for, out }),
@@ -41,8 +43,9 @@ export async function writeDataset(
   print(options, { dataset: id, files, out }, () => `${written.join(' and ')} written to ${out}${next}`);
 }
 
-export async function writeModel(model: string, options: ExportOptions): Promise<void> {
-  const out = resolve(options.out);
-  await intoNewFolder(out, () => exportModel(Workspace.open(options.workspace), model, out, gameOfWording));
+export async function writeModel(given: string, options: ExportOptions): Promise<void> {
+  const [workspace, out] = [Workspace.open(options.workspace), resolve(options.out)];
+  const model = idOf(workspace, given, 'model');
+  await intoNewFolder(out, () => exportModel(workspace, model, out, gameOfWording));
   print(options, { model, out }, () => `${model} and its model card written to ${out}`);
 }

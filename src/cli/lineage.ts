@@ -1,4 +1,5 @@
 import { between, counted, percent } from '../lib/figures.js';
+import { idOf } from '../store/names.js';
 import { Workspace } from '../store/workspace.js';
 import { type Lineage, lineageOf } from '../training/lineage.js';
 import { type Options, print } from './options.js';
@@ -6,7 +7,8 @@ import { printable } from './progress.js';
 import { table, tableOf } from './tables.js';
 
 export async function showLineage(id: string, options: Options & { rows?: boolean }): Promise<void> {
-  const lineage = await lineageOf(Workspace.open(options.workspace), id, options.rows);
+  const workspace = Workspace.open(options.workspace);
+  const lineage = await lineageOf(workspace, idOf(workspace, id, 'model', 'dataset', 'batch'), options.rows);
   print(options, lineage, () => describe(lineage));
 }
 

@@ -1,7 +1,11 @@
 import { InvalidArgumentError } from 'commander';
 import { parse } from 'yaml';
+import { pairsToDetect } from '../evaluation/power.js';
 import type { Limits } from '../stage/budget.js';
+import type { Kind } from '../store/names.js';
+import { idOf } from '../store/names.js';
 import { type GameFilter, gameFilter } from '../store/selection.js';
+import { Workspace } from '../store/workspace.js';
 
 /** The options that commands share. */
 export interface Options {
@@ -11,6 +15,8 @@ export interface Options {
   seed?: number;
   set?: Record<string, unknown>;
   dryRun?: boolean;
+  name?: string;
+  tag?: string[];
   maxCalls?: number;
   maxTotalTokens?: number;
   maxCost?: number;
@@ -65,13 +71,38 @@ export const limitsIn = ({ maxCalls, maxTotalTokens, maxCost }: Options): Limits
 export const given = <Settings extends object>(settings: Settings): Partial<Settings> =>
   Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)) as Partial<Settings>;
 
-type FilterOptions = Pick<GameFilter, 'since' | 'until' | 'where'> & { batch?: string[]; agent?: string[] };
+type FilterOptions = Pick<GameFilter, 'since' | 'until' | 'where'> & {
+  workspace: string;
+  batch?: string[];
+  agent?: string[];
+};
 
-export const filterIn = ({ batch, agent, since, until, where }: FilterOptions): GameFilter =>
-  given({ batches: batch, agents: agent, since, until, where });
+export function filterIn({ workspace, batch, agent, since, until, where }: FilterOptions): GameFilter {
+  const ids = (names: string[] | undefined, kind: Kind) =>
+    names?.map((name) => idOf(Workspace.open(workspace), name, kind));
+  return given({ batches: ids(batch, 'batch'), agents: ids(agent, 'model'), since, until, where });
+}
 
 /** Only a command's result goes to stdout. */
 export function print({ json }: Options, value: unknown, forPeople: () => string): void {
   const text = json ? JSON.stringify(value, null, 2) : forPeople();
   if (text) process.stdout.write(`${text}\n`);
+}
+
+/** `KEY=A,B`, whose values are read as the items of a YAML list. */
+export function varied(text: string, earlier: Record<string, unknown[]> = {}): Record<string, unknown[]> {
+  const [, key, values] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+  if (!key) throw new InvalidArgumentError('Expected KEY=VALUE,VALUE, such as labels.rules=default,outcome.');
+  const list = setting(`${key}=[${values}]`, {})?.[key] as unknown[];
+  return { ...earlier, [key]: [...(earlier[key] ?? []), ...list] };
+}
+
+export const wholeNumbers = (text: string): number[] => text.split(',').map((each) => wholeNumber(each.trim()));
+
+/** A difference in win rate, as the number of pairs that it takes to detect it. */
+export function pairsForDifference(text: string): number {
+  const difference = decimal(text);
+  if (difference < 0.005 || difference >= 1)
+    throw new InvalidArgumentError('Expected a share from 0.005 up, such as 0.05 for 5 points.');
+  return pairsToDetect(difference);
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { packagePath } from '../lib/package.js';
+import { addCatalogue } from './commands/catalogue.js';
 import { addOperations } from './commands/operations.js';
 import { addReports } from './commands/reports.js';
 import { addStages } from './commands/stages.js';
@@ -19,4 +20,5 @@ export const program = new Command('makto')
 
 addStages(program);
 addReports(program);
+addCatalogue(program);
 addOperations(program);

@@ -3,10 +3,13 @@ import { RunStopped } from '../lib/errors.js';
 import { count, money } from '../lib/figures.js';
 import { readEntries } from '../lib/lines.js';
 import { cancelRun, readRuns, requireRun, type StoredRun } from '../runs/history.js';
+import { ownerOf } from '../runs/sweep-runs.js';
 import { readSpending } from '../stage/budget.js';
 import { isNews, type LogEntry } from '../stage/log.js';
 import { ledgerFile, logFile } from '../stage/run-files.js';
+import { labelOf } from '../store/names.js';
 import { Workspace } from '../store/workspace.js';
+import { labelColumns, withTags } from './catalogue.js';
 import { type Options, print } from './options.js';
 import { describeEntry, followLog, printable } from './progress.js';
 import { summarise } from './summaries.js';
@@ -14,21 +17,29 @@ import { tableOf } from './tables.js';
 
 const LOG_LINES_SHOWN = 40;
 
-const outline = (workspace: Workspace, { id, workflow, status, started_at, config, limits }: StoredRun) => ({
+const outline = (workspace: Workspace, { id, workflow, status, started_at, config, limits, sweep }: StoredRun) => ({
   run_id: id,
+  ...labelOf(workspace, id),
   workflow,
   status,
   started_at,
   seed: config.seed,
   limits,
-  spent: readSpending(ledgerFile(workspace, id)),
+  sweep,
+  spent: readSpending(ledgerFile(workspace, ownerOf({ id, sweep }))),
 });
 
 export function listRuns(options: Options): void {
   const workspace = Workspace.open(options.workspace);
-  const runs = readRuns(workspace).map((run) => outline(workspace, run));
+  const runs = withTags(
+    readRuns(workspace)
+      .filter(({ sweep }) => !sweep)
+      .map((run) => outline(workspace, run)),
+    options,
+  );
   const listing = tableOf(runs, {
     run: (run) => run.run_id,
+    ...labelColumns(runs),
     status: (run) => run.status,
     started: (run) => `${run.started_at.slice(0, 19)}Z`,
     calls: (run) => count(run.spent.calls),
@@ -38,10 +49,10 @@ export function listRuns(options: Options): void {
   print(options, runs, () => (runs.length > 0 ? listing : `${workspace.root} has no runs.`));
 }
 
-export function showRun(id: string, options: Options): void {
+export function showRun(given: string, options: Options): void {
   const workspace = Workspace.open(options.workspace);
-  const run = requireRun(workspace, id);
-  const { outcome, config, args } = run;
+  const run = requireRun(workspace, given);
+  const { id, outcome, config, args } = run;
   const about = outline(workspace, run);
   const entries = readEntries<LogEntry>(logFile(workspace, id)).filter(isNews);
   const log = entries.filter((entry) => entry.level !== 'progress' || (!outcome && entry === entries.at(-1)));
@@ -51,7 +62,7 @@ export function showRun(id: string, options: Options): void {
       limit === undefined ? '' : ` of ${show(limit)}`;
     const lines = [
       `${id}: ${run.status}. Started ${run.started_at}, with seed ${config.seed}.`,
-      `Spent ${count(spent.calls)}${outOf(limits.max_calls)} calls, ${count(spent.tokens)}${outOf(limits.max_total_tokens)} tokens and ${money(spent.dollars)}${outOf(limits.max_cost, money)}.`,
+      `${run.sweep ? 'Its sweep has spent' : 'Spent'} ${count(spent.calls)}${outOf(limits.max_calls)} calls, ${count(spent.tokens)}${outOf(limits.max_total_tokens)} tokens and ${money(spent.dollars)}${outOf(limits.max_cost, money)}.`,
       ...(log.length > LOG_LINES_SHOWN
         ? [`(The ${log.length - LOG_LINES_SHOWN} earlier lines are in ${logFile(workspace, id)}.)`]
         : []),
@@ -63,9 +74,10 @@ export function showRun(id: string, options: Options): void {
 }
 
 /** Only watches: Ctrl-C leaves the run going. */
-export async function followRun(id: string, options: Options): Promise<void> {
+export async function followRun(given: string, options: Options): Promise<void> {
   const workspace = Workspace.open(options.workspace);
-  let run = requireRun(workspace, id);
+  let run = requireRun(workspace, given);
+  const { id } = run;
   {
     using _log = followLog(logFile(workspace, id), { fromStart: true });
     for (; run.status === 'running'; run = requireRun(workspace, id)) await sleep(250);
@@ -78,8 +90,8 @@ export async function followRun(id: string, options: Options): Promise<void> {
   print(options, outcome.result, () => summarise(workflow, outcome.result));
 }
 
-export function cancel(id: string, options: Options): void {
-  cancelRun(Workspace.open(options.workspace), id);
+export function cancel(given: string, options: Options): void {
+  const id = cancelRun(Workspace.open(options.workspace), given);
   const message = `${id} is cancelled, and its finished work is kept. To go on with it: makto resume ${id}`;
   print(options, { run_id: id, status: 'cancelled' }, () => message);
 }

@@ -8,6 +8,7 @@ import { serveModels } from '../models/serve.js';
 import { Budget } from '../stage/budget.js';
 import { Reporter } from '../stage/log.js';
 import { ledgerFile, logFile } from '../stage/run-files.js';
+import { idOf } from '../store/names.js';
 import { Workspace } from '../store/workspace.js';
 import { configuredTemporal } from '../temporal/client.js';
 import { acquireLock, announceWorker } from '../temporal/presence.js';
@@ -47,7 +48,7 @@ export async function serveModel(reference: string, options: Options & { port: n
   const report = new Reporter(logFile(workspace, runId), 'serve');
   const context = { runId, config, workspace, report, signal, budget: new Budget(ledgerFile(workspace, runId), {}) };
 
-  const model = await resolveModel(context, anchorModel(reference, process.cwd()));
+  const model = await resolveModel(context, idOf(workspace, anchorModel(reference, process.cwd()), 'model'));
   await using servers = await serveModels(context, [{ model, settings: config.serving }], { firstPort: options.port });
   const addresses = servers.addressesOf(model);
   const about = { ...addresses[0], replicas: addresses.map(({ base_url }) => base_url) };

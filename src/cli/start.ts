@@ -1,8 +1,12 @@
 import { existsSync } from 'node:fs';
+import { uniq } from 'es-toolkit';
 import { InputError, Interrupted, isExpected, RunStopped } from '../lib/errors.js';
 import { readRuns, requireRun } from '../runs/history.js';
 import { migrated } from '../runs/migration.js';
+import { withIds } from '../runs/named-inputs.js';
+import { labelRun } from '../runs/products.js';
 import { inputOf, newRunId, parseRequest, type Run, type WorkflowName } from '../runs/request.js';
+import { ownerOf } from '../runs/sweep-runs.js';
 import { ledgerFile } from '../stage/run-files.js';
 import { Workspace } from '../store/workspace.js';
 import { execute } from '../temporal/execute.js';
@@ -16,7 +20,7 @@ import { checkWording } from './wording-check.js';
 export function requestFor(workflow: WorkflowName, options: Options, args: object = {}, flags: object = {}): Run {
   const { config, seed, set } = options;
   const input = { config, seed, set: { ...set, ...given(flags) }, ...limitsIn(options), ...args };
-  return parseRequest(workflow, input, newRunId(workflow));
+  return withIds(Workspace.open(options.workspace), parseRequest(workflow, input, newRunId(workflow)));
 }
 
 export async function startRun(run: Run, options: Options): Promise<void> {
@@ -25,17 +29,20 @@ export async function startRun(run: Run, options: Options): Promise<void> {
     const { dryRun } = await import('./dry-run.js');
     return dryRun(Workspace.open(options.workspace), run, options);
   }
-  const result = await runInTerminal(Workspace.create(options.workspace), run);
+  const [workspace, { name, tag: tags = [] }] = [Workspace.create(options.workspace), options];
+  if (name !== undefined || tags.length > 0) await labelRun(workspace, run, { name, tags });
+  const result = await runInTerminal(workspace, run);
   print(options, result, () => summarise(run.workflow, result));
 }
 
 export async function resumeRuns(ids: string[], options: Options): Promise<void> {
   const workspace = Workspace.open(options.workspace);
-  const named = ids.map((id) => requireRun(workspace, id));
-  const runs =
-    ids.length > 0 ? named : readRuns(workspace).filter(({ outcome }) => !outcome || outcome.status === 'stopped');
+  // A sweep's runs go on through their sweep.
+  const named = uniq(ids.map((id) => ownerOf(requireRun(workspace, id)))).map((id) => requireRun(workspace, id));
+  const all = readRuns(workspace).filter(({ sweep }) => !sweep);
+  const runs = ids.length > 0 ? named : all.filter(({ outcome }) => !outcome || outcome.status === 'stopped');
   if (runs.length === 0) say(`${workspace.root} has no unfinished run.`);
-  const failed = ids.length > 0 ? [] : readRuns(workspace).filter(({ outcome }) => outcome?.status === 'failed');
+  const failed = ids.length > 0 ? [] : all.filter(({ outcome }) => outcome?.status === 'failed');
   if (failed.length > 0)
     say(`Runs that failed on their input are tried again only by name: ${failed.map(({ id }) => id).join(', ')}`);
 

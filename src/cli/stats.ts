@@ -1,6 +1,7 @@
 import { builtInPlugin } from '../config/plugins.js';
 import { type Stats, statsOf } from '../evaluation/stats.js';
 import { between, count, counted, money, percent } from '../lib/figures.js';
+import { idOf } from '../store/names.js';
 import type { GameFilter } from '../store/selection.js';
 import { Workspace } from '../store/workspace.js';
 import { ratingsTable, winRateTable } from './comparisons.js';
@@ -9,7 +10,12 @@ import { tableOf } from './tables.js';
 
 export async function showStats(filter: GameFilter, options: Options & { anchor?: string }): Promise<void> {
   const workspace = Workspace.open(options.workspace);
-  const stats = await statsOf(workspace, builtInPlugin, filter, options.anchor);
+  const stats = await statsOf(
+    workspace,
+    builtInPlugin,
+    filter,
+    options.anchor && idOf(workspace, options.anchor, 'model'),
+  );
   print(options, stats, () =>
     stats.games + stats.failed > 0 ? describe(stats) : `${workspace.root} has no such games.`,
   );

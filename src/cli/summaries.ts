@@ -1,6 +1,6 @@
 import type * as workflows from '../../workflows/index.js';
 import type { WorkflowName } from '../runs/request.js';
-import { evaluationTable, generationsTable, offlineTable, tournamentTables } from './comparisons.js';
+import { comparisonTable, evaluationTable, generationsTable, offlineTable, tournamentTables } from './comparisons.js';
 import { taskTables } from './episodes.js';
 import { table } from './tables.js';
 
@@ -16,6 +16,8 @@ const SUMMARIES: { [Workflow in WorkflowName]: (result: ResultOf<Workflow>) => s
     const tables = [league, ...result.evaluations.map(evaluationTable), offline];
     return `\n${tables.filter(Boolean).join('\n\n')}`;
   },
+  sweep: ({ run_id, comparison }) =>
+    `\n${comparisonTable(comparison, comparison.findings)}\nFor every metric, or for files: makto compare ${run_id}`,
   importGames: ({ batch }) => batch,
   battle: ({ batch }) => batch,
   extract: ({ rules }) =>

@@ -1,4 +1,4 @@
-import { isPlainObject, range } from 'es-toolkit';
+import { isPlainObject, omit, range } from 'es-toolkit';
 import { z } from 'zod';
 import { LIMIT_FIELDS } from '../agents/billing.js';
 import { exportedAgent } from '../agents/code/agent.js';
@@ -24,7 +24,16 @@ export const configSchema = configFields.pipe(
   z.custom<Config>().superRefine((config, context) => {
     const fail: Fail = (path, message) => context.addIssue({ code: 'custom', path, message });
     const loaded = withPlugin(config);
-    for (const check of [checkKeys, checkAgents, checkExtraBodies, checkSides, checkGame, checkGenerations, checkGrpo])
+    for (const check of [
+      checkKeys,
+      checkAgents,
+      checkExtraBodies,
+      checkSides,
+      checkGame,
+      checkBoards,
+      checkGenerations,
+      checkGrpo,
+    ])
       check(loaded, fail);
   }),
 );
@@ -130,6 +139,8 @@ function checkSides(config: LoadedConfig, fail: Fail): void {
 function checkGame(config: LoadedConfig, fail: Fail): void {
   const { plugin, battle, labels, kto_dataset, records, evaluation } = config;
   plugin.checkConfig?.(config, fail);
+  if (kto_dataset.source === 'demonstrations' && !config.demonstrations)
+    fail(['kto_dataset', 'source'], 'there are none: say who plays them, and how many, under demonstrations');
   const needed: [key: string, isSet: unknown, hook: keyof GamePlugin][] = [
     ['battle.seating.replace', 'replace' in battle.seating && battle.seating.replace, 'namedSeats'],
     ['records', records.length > 0, 'importer'],
@@ -146,11 +157,23 @@ function checkGame(config: LoadedConfig, fail: Fail): void {
   choose(['kto_dataset', 'balance'], kto_dataset.balance, ['none', ...Object.keys(plugin.balancePresets ?? {})]);
 }
 
-function checkGenerations({ generations, use, kto_dataset }: LoadedConfig, fail: Fail): void {
+function checkBoards({ plugin, game, evaluation, demonstrations }: LoadedConfig, fail: Fail): void {
+  const check = (path: PropertyKey[], board: unknown): void => {
+    const { data, error } = plugin.game.settings.safeParse({ ...omit(game, ['module']), board });
+    if (error || !('board' in (data as object))) fail(path, error?.issues[0]?.message ?? `${game.name} has no boards`);
+  };
+  if (evaluation.board) check(['evaluation', 'board'], evaluation.board);
+  for (const [index, board] of demonstrations?.boards?.entries() ?? [])
+    check(['demonstrations', 'boards', index], board);
+}
+
+function checkGenerations(config: LoadedConfig, fail: Fail): void {
+  const { generations, use, kto_dataset, objective } = config;
   if (!generations) return;
+  if (config[objective].extend) fail([objective, 'extend'], 'each generation trains a new model: leave this out');
   const once = (['batch', 'kto_dataset', 'kto_model'] as const).find((stage) => use[stage]);
   if (once) fail(['use', once], 'each generation makes its own: to go on from a model, name it in use.champion');
-  if (kto_dataset.source === 'records') fail(['kto_dataset', 'source'], 'generations learn from battles');
+  if (kto_dataset.source !== 'battles') fail(['kto_dataset', 'source'], 'generations learn from battles');
 }
 
 function checkGrpo(config: LoadedConfig, fail: Fail): void {
@@ -171,6 +194,11 @@ function checkGrpo(config: LoadedConfig, fail: Fail): void {
   if (grpo.base && (use.sft_model || config.demonstrations))
     fail(['grpo', 'base'], 'it skips the warm start: for one, name the model in sft.base, and leave this out');
   if (use.grpo_model && learners.length > 1) fail(['use', 'grpo_model'], 'it stands for one learner only');
+  if (grpo.extend && learners.length > 1)
+    fail(
+      ['grpo', 'extend'],
+      'it is for one learner: name its side in grpo.learners, and the other model as grpo.opponent',
+    );
   if (grpo.minibatches > grpo.tasks)
     fail(['grpo', 'minibatches'], 'a minibatch holds whole groups: give at most grpo.tasks');
   if (generations)

@@ -27,7 +27,7 @@ export function loadConfig(reference: string | Settings, overrides: Settings = {
       ? readConfigFile(locate(reference))
       : { settings: cloneDeep(reference), where: () => 'config' };
   const settings = { ...defaults, ...source.settings };
-  for (const [path, value] of Object.entries(overrides)) set(settings, path, value);
+  for (const [path, value] of Object.entries(overrides)) set(settings, path, cloneDeep(value));
   anchorPaths(settings, process.cwd());
   applyPlugin(settings);
   const overridden = (path: Path): boolean =>

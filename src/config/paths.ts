@@ -77,4 +77,18 @@ export function anchorPaths(settings: Settings, folder: string): void {
     const python = get(settings, key);
     if (typeof python === 'string' && python.includes('/')) set(settings, key, absolute(python, folder));
   }
+  if (isPlainObject(settings.sweep)) anchorVariants(settings.sweep, folder);
+}
+
+function anchorVariants({ variants, vary }: Settings, folder: string): void {
+  const anchored = (key: string, value: unknown): unknown => {
+    const alone = set({}, key, value);
+    anchorPaths(alone, folder);
+    return get(alone, key);
+  };
+  for (const changes of Object.values(isPlainObject(variants) ? variants : {}).filter(isPlainObject))
+    for (const [key, value] of Object.entries(changes)) changes[key] = anchored(key, value);
+  if (!isPlainObject(vary)) return;
+  for (const [key, values] of Object.entries(vary))
+    if (Array.isArray(values)) vary[key] = values.map((value) => anchored(key, value));
 }

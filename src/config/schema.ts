@@ -4,10 +4,11 @@ import { arenaSections } from '../arena/settings.js';
 import { datasetSections } from '../datasets/settings.js';
 import { evaluationSections } from '../evaluation/settings.js';
 import { labelSections } from '../labels/settings.js';
-import { name, section } from '../settings/fields.js';
+import { name, section, seed } from '../settings/fields.js';
 import { trainingSections } from '../training/settings.js';
 import type { LoadedPlugin } from './plugins.js';
 import { gameSection, pluginOf } from './plugins.js';
+import { sweepSettings } from './sweep.js';
 
 const queue = z
   .string()
@@ -16,11 +17,7 @@ const queue = z
   .default(null);
 /** Each stage's settings, side by side. `configSchema` also checks that they agree. */
 export const configFields = z.strictObject({
-  seed: z
-    .int()
-    .min(0)
-    .max(2 ** 31 - 1)
-    .default(0),
+  seed: seed.default(0),
   game: section(gameSection),
   task_queues: section(z.strictObject({ training: queue, serving: queue })),
   records: z.array(name).default([]),
@@ -30,6 +27,14 @@ export const configFields = z.strictObject({
   ...datasetSections,
   ...trainingSections,
   ...evaluationSections,
+  sweep: sweepSettings.optional(),
+  trackers: z
+    .strictObject({
+      wandb: section(z.strictObject({ project: name.default('makto') })),
+      mlflow: section(z.strictObject({ experiment: name.default('makto') })),
+    })
+    .partial()
+    .optional(),
 });
 
 /** Plain JSON, as a run stores it. */

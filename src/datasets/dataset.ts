@@ -43,7 +43,7 @@ export interface Dataset {
 
 export function requireDataset(workspace: Workspace, id: string, objective?: DatasetKind): Dataset {
   const dataset = workspace.manifest<Dataset>('datasets', id);
-  if (!dataset) throw new InputError(`${workspace.root} has no dataset "${id}": its datasets folder lists them`);
+  if (!dataset) throw new InputError(`${workspace.root} has no dataset "${id}": makto datasets lists them`);
   if (objective && dataset.objective !== objective)
     throw new InputError(`"${id}" is a dataset for ${dataset.objective}, not for ${objective}`);
   return dataset;

@@ -41,7 +41,7 @@ export const datasetSections = {
   ),
   kto_dataset: section(
     z.strictObject({
-      source: z.enum(['battles', 'records']).default('battles'),
+      source: z.enum(['battles', 'records', 'demonstrations']).default('battles'),
       agents: z.array(name).min(1).nullable().default(null),
       balance: balanceSettings.default('none'),
       mix: paths,

@@ -6,16 +6,19 @@ import type { ScheduledGame } from '../arena/schedule.js';
 import { InputError } from '../lib/errors.js';
 import { counted } from '../lib/figures.js';
 import { type Comparison, type Count, compare, pooled } from '../lib/intervals.js';
-import { settingsOf } from '../settings/game.js';
-import { metricsOf, readGames } from '../store/games.js';
+import { onBoard, settingsOf } from '../settings/game.js';
+import { costOfGames, metricsOf, readGames } from '../store/games.js';
 import { dealFor, distinct, resolveRivals } from './deals.js';
 import { type EpisodeCurve, referenceAgents, successByEpisode } from './episodes.js';
 import type { Matchup } from './matchups.js';
 import { type Measure, measuresOf, playOfSide } from './measures.js';
-import { type Report, storeReport } from './report.js';
+import { describePower } from './power.js';
+import { dealScoresPart, type Report, storeReport } from './report.js';
 import type { EvaluationContext } from './settings.js';
 
 export interface Evaluation extends Report {
+  /** As it was asked for, in the run's own names. Missing before format 3. */
+  matchup?: Matchup;
   /** Whom both agents played, if not each other. */
   opponent?: string;
   pairs: number;
@@ -40,7 +43,8 @@ interface Pair {
 type Counts = Map<string, Map<string, Count[]>>;
 
 /** Two agents hold the same sides of the same deals, against each other or one opponent, and are compared deal by deal. */
-export async function evaluate(context: EvaluationContext, matchup: Matchup): Promise<Evaluation> {
+export async function evaluate(outer: EvaluationContext, matchup: Matchup): Promise<Evaluation> {
+  const context = { ...outer, config: onBoard(outer.config, outer.config.evaluation.board) };
   const { workspace, config, report } = context;
   const game = config.plugin.game;
   // No more pairs than there are tasks, since a repeated task would wrongly count as independent evidence.
@@ -49,6 +53,7 @@ export async function evaluate(context: EvaluationContext, matchup: Matchup): Pr
     game.heldOutTasks?.(settingsOf(config.game)) ?? Infinity,
   );
   const [candidate, baseline] = await resolveRivals(context, matchup.candidate, matchup.baseline);
+  report.note(describePower(pairs));
   const sides = matchup.side ? [matchup.side] : game.sides;
   const opponent = matchup.opponent ? await resolveForTest(context, matchup.opponent) : undefined;
   const references = await referenceAgents(context);
@@ -96,12 +101,31 @@ export async function evaluate(context: EvaluationContext, matchup: Matchup): Pr
 
   const result = { candidate: candidate.name, baseline: baseline.name, batch, metrics };
   await storeReport(context, result);
+  const scores = measures.flatMap((measure, index) =>
+    whole.map((pair) => {
+      const [hits, chances] = tally(measure, index, pair, counts).candidate;
+      return {
+        batch_id: batch,
+        candidate: candidate.name,
+        metric: measure.metric,
+        seed: (pair.games[0] as ScheduledGame).seed,
+        hits,
+        chances,
+      };
+    }),
+  );
+  await workspace.publish('deal_scores', dealScoresPart(batch, candidate.name), {
+    rows: { deal_scores: scores },
+    manifest: { batch },
+  });
+  report.cost(batch, await costOfGames(workspace, gameIds));
   report.note(
     `${result.candidate} was compared with ${result.baseline} in ${counted(gameIds.length, 'game')}: ${batch}`,
   );
   const by_episode = await successByEpisode(workspace, gameIds, fallbackGames);
   return {
     ...result,
+    matchup,
     opponent: opponent?.name,
     pairs: whole.length,
     failed: pairs - finished.length,

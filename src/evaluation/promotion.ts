@@ -7,7 +7,7 @@ import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
 import { between, percent } from '../lib/figures.js';
 import { withLock } from '../stage/context.js';
-import { AMONG_GAMES, storeBatch } from '../store/games.js';
+import { AMONG_GAMES, costOfGames, storeBatch } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 import { dealFor, distinct, type Rivals, resolveRivals } from './deals.js';
 import { scoreOf } from './measures.js';
@@ -52,6 +52,7 @@ export async function challenge(context: EvaluationContext, entry: Challenge): P
   const key = digest('promotion', config.seed, entry.candidate);
   const { verdict, gameIds, ...standing } = await withLock(context, key, () => playUntilDecided(context, rivals));
   const test_batch_id = await storeBatch(workspace, gameIds);
+  report.cost(test_batch_id, await costOfGames(workspace, gameIds));
   const row: Generation = {
     run_id: runId,
     ...entry,

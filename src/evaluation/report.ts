@@ -38,7 +38,7 @@ export interface TaskEvaluation {
   by_episode: EpisodeCurve[];
 }
 
-export async function storeReport({ workspace, runId }: StageContext, report: Report): Promise<void> {
+export async function storeReport({ workspace, runId, report: log }: StageContext, report: Report): Promise<void> {
   const { candidate, baseline, batch, metrics } = report;
   const manifest = { run_id: runId, candidate, baseline, batch_id: batch, evaluated_at: new Date().toISOString() };
   const evaluations = metrics.map((metric, position) => ({
@@ -49,4 +49,12 @@ export async function storeReport({ workspace, runId }: StageContext, report: Re
   }));
   const id = digest(runId, candidate, baseline, batch);
   await workspace.publish('evaluations', id, { rows: { evaluations }, manifest });
+  const figures = metrics.flatMap(({ metric, value, value_low, value_high }) => [
+    [metric, value],
+    [`${metric}_low`, value_low],
+    [`${metric}_high`, value_high],
+  ]);
+  log.metrics('evaluation', id, 0, Object.fromEntries(figures));
 }
+
+export const dealScoresPart = (batch: string, candidate: string): string => digest(batch, candidate);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ArenaConfig } from '../arena/settings.js';
-import { concurrency, gameCount, name, type Sections, section } from '../settings/fields.js';
+import { board, concurrency, gameCount, name, type Sections, section } from '../settings/fields.js';
 import type { StageContext } from '../stage/context.js';
 import type { MeasureHooks } from './measures.js';
 
@@ -18,6 +18,7 @@ export const evaluationSections = {
     z.strictObject({
       pairs: gameCount.default(100),
       concurrency,
+      board: board.optional(),
       mirror: z.boolean().default(false),
       offline: z.boolean().default(false),
       also: z

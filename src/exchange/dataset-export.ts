@@ -1,4 +1,5 @@
 import { createWriteStream } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { Bool, type DataType, Field, Int32, List, Struct, Utf8 } from 'apache-arrow';
@@ -10,6 +11,7 @@ import { InputError } from '../lib/errors.js';
 import { guardCell } from '../lib/spreadsheet.js';
 import { sqlString } from '../store/duckdb.js';
 import type { Workspace } from '../store/workspace.js';
+import { datasetCard } from './dataset-card.js';
 import { describeToLlamaFactory, requireAlternation } from './llama-factory.js';
 
 export type FileType = 'jsonl' | 'parquet' | 'arrow' | 'csv';
@@ -53,12 +55,13 @@ const WEIGHTED = {
   type: new List(new Field('item', new Struct([...MESSAGES.valueType.children, new Field('weight', new Int32())]))),
 };
 
-/** Writes `train` and `test` files, with copies written out and the rows in a fixed, shuffled order. */
+/** Writes `train` and `test` files and a card, with copies written out and the rows in a fixed, shuffled order. */
 export async function exportDataset(
   workspace: Workspace,
-  { dataset, objective, train_rows, held_out_rows }: Dataset,
+  stored: Dataset,
   { format, trainer, out }: { format: FileType; trainer: Trainer; out: string },
 ): Promise<Record<string, number>> {
+  const { dataset, objective, train_rows, held_out_rows } = stored;
   const rows = `dataset_rows WHERE dataset_id = ${sqlString(dataset)}`;
   if (format === 'csv') {
     const [dialogue] = await workspace.query(
@@ -96,7 +99,9 @@ export async function exportDataset(
   }
   if (trainer === 'llama-factory')
     await describeToLlamaFactory(workspace, rows, { objective, format, out, sides: sides.map(({ name }) => name) });
-  return Object.fromEntries(sides.map(({ name, count }) => [`${name}.${format}`, count]));
+  const files = Object.fromEntries(sides.map(({ name, count }) => [`${name}.${format}`, count]));
+  await writeFile(join(out, 'README.md'), await datasetCard(workspace, stored, files));
+  return files;
 }
 
 async function* eachRow(workspace: Workspace, sql: string): AsyncGenerator<object> {

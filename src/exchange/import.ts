@@ -6,6 +6,7 @@ import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
 import type { GameSection } from '../settings/game.js';
 import type { StageContext } from '../stage/context.js';
+import { madeBy } from '../stage/context.js';
 import { AMONG_GAMES, type GameOutline, type GameRecord, readGames, storeBatch, storeGames } from '../store/games.js';
 import { matchingGames, TEST_SOURCES } from '../store/selection.js';
 import type { Workspace } from '../store/workspace.js';
@@ -42,7 +43,8 @@ export async function findRecords(paths: string[], { readers }: Importer): Promi
 }
 
 /** Stores every record under some paths that replays by the rules, and reports the others. */
-export async function importGames({ workspace, report, signal }: StageContext, paths: string[], importer: Importer) {
+export async function importGames(context: StageContext, paths: string[], importer: Importer) {
+  const { workspace, report, signal } = context;
   const files = await findRecords(paths, importer);
   const gameIds: string[] = [];
   const storedPlays = once(() => playsIn(workspace, importer));
@@ -68,7 +70,7 @@ export async function importGames({ workspace, report, signal }: StageContext, p
       gameIds.push(same ?? record.game.game_id);
       if ((same ?? record.game.game_id) === record.game.game_id) unknown.push(record);
     }
-    added += await storeGames(workspace, unknown);
+    added += await storeGames(workspace, unknown, madeBy(context));
     for (const { game } of await differingFromStored(workspace, unknown)) {
       report.warn(
         `${game.origin}: this game is already stored with other answers, notes or agents, and stays so. To use this version, import it into a new workspace.`,

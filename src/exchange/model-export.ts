@@ -8,6 +8,7 @@ import { InputError } from '../lib/errors.js';
 import { ancestryOf, type TrainedModel } from '../models/ancestry.js';
 import type { Row } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
+import { code, table } from './markdown.js';
 
 /** Names the game whose prompts have some wording. */
 type GameOfWording = (wording: string | undefined) => { name: string; title?: string };
@@ -23,7 +24,8 @@ export async function exportModel(
 ): Promise<void> {
   const ancestry = ancestryOf(workspace, model);
   if (ancestry.length === 0)
-    throw new InputError(`${workspace.root} has no trained model "${model}": its models folder lists them`);
+    throw new InputError(`${workspace.root} has no trained model "${model}": makto models lists them`);
+  if (!workspace.manifest('models', model)) throw new InputError(`makto gc has freed the weights of ${model}`);
   const folder = workspace.path('models', model);
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     if (entry.isFile() && !OUR_RECORDS.includes(entry.name))
@@ -32,11 +34,7 @@ export async function exportModel(
   await writeFile(join(out, 'README.md'), await modelCard(workspace, ancestry, gameOfWording));
 }
 
-const code = (text: string): string => `\`${text.replace(/[`|\n]/g, ' ')}\``;
 const percent = (share: number | null): string => (share === null ? '–' : (100 * share).toFixed(1));
-const table = (headings: string[], rows: (string | number)[][]): string =>
-  [headings, headings.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
-
 async function modelCard(
   workspace: Workspace,
   ancestry: TrainedModel[],

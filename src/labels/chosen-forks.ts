@@ -2,8 +2,10 @@ import { groupBy } from 'es-toolkit';
 import { type ResolvedAgent, resolveAgent } from '../agents/resolve.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
+import type { Cost } from '../stage/budget.js';
+import { totalCost } from '../stage/budget.js';
 import type { StageContext } from '../stage/context.js';
-import { AMONG_GAMES, type GameOutline, type StoredTurn } from '../store/games.js';
+import { AMONG_GAMES, type GameOutline, readGames, type StoredTurn } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 import { evidenceIn, judgeFork } from './fork-test.js';
 import type { LabelConfig } from './settings.js';
@@ -83,4 +85,19 @@ export async function storedForks(
     { games: games.map(({ game }) => game.game_id) },
   );
   return groupBy(rows, ({ fork_id }) => fork_id);
+}
+
+export async function costOfForks(
+  context: StageContext<LabelConfig>,
+  gameIds: string[],
+  agents: string[],
+): Promise<Cost> {
+  const standIn = await rolloutAgent(context);
+  const costs: Cost[] = [];
+  for await (const games of readGames(context.workspace, gameIds)) {
+    const stored = await storedForks(context, games);
+    const chosen = games.flatMap((game) => chooseForks(context.config, game, agents, standIn));
+    costs.push(totalCost(chosen.flatMap(({ id }) => stored[id] ?? [])));
+  }
+  return totalCost(costs);
 }

@@ -37,7 +37,7 @@ export type LabelContext = StageContext<
   LabelConfig & {
     plugin: LabelHooks;
     sft_dataset: { languages: string[] | null };
-    kto_dataset: { agents: string[] | null; source: 'battles' | 'records' };
+    kto_dataset: { agents: string[] | null; source: string };
   }
 >;
 

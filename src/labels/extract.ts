@@ -6,6 +6,7 @@ import { AMONG_GAMES } from '../store/games.js';
 import { type GameFilter, ownGames } from '../store/selection.js';
 import { readingAhead, shardsOf } from '../store/shards.js';
 import { storeSources } from '../store/sources.js';
+import { costOfForks } from './chosen-forks.js';
 import { learners } from './chosen-turns.js';
 import { type LabelContext, ruleSetOf } from './context.js';
 
@@ -50,6 +51,7 @@ export async function extract(context: LabelContext, filter: GameFilter = {}) {
   });
 
   await compact(workspace, 'labels');
+  if (set.forks) report.cost(digest(source, games), await costOfForks(context, games, agents));
 
   const counts = await workspace.query<{ rule: string; count: number }>(
     `SELECT rule, count(*) AS count FROM labels WHERE ${THIS_SET} AND ${AMONG_GAMES} GROUP BY rule`,

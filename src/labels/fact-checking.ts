@@ -55,7 +55,7 @@ async function verdictsOn(
   return games.flatMap((game_id) =>
     (speeches.get(game_id) ?? []).map(({ turn, events_before, text }) => {
       const before = (records.get(game_id) ?? []).filter(({ event }) => event <= events_before).map(({ data }) => data);
-      return { game_id, turn, verifier, speech_key: '', ...check({ text, before }) };
+      return { game_id, turn, verifier, speech_key: '', tokens: null, dollars: null, ...check({ text, before }) };
     }),
   );
 }

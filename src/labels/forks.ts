@@ -1,12 +1,15 @@
 import { setImmediate } from 'node:timers/promises';
 import { range, uniqBy } from 'es-toolkit';
 import type { Agent } from '../agents/agent.js';
+import { costOfUsages } from '../agents/agent.js';
 import { playOut } from '../arena/play.js';
 import { rewind } from '../arena/rewind.js';
 import { takeTurn } from '../arena/turn.js';
 import type { BaseMove, Game } from '../games/game.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
+import type { Cost } from '../stage/budget.js';
+import { totalCost } from '../stage/budget.js';
 import { type WorkTools, withJournalPrefix } from '../stage/durable-work.js';
 import type { GameOutline, StoredTurn } from '../store/games.js';
 import type { Row } from '../store/tables.js';
@@ -38,6 +41,8 @@ interface Answer {
   memory: string | null;
   other_prompt: boolean;
   rewards: number[];
+  /** Of its rollouts. The given answer also bears the draws of the others. */
+  costs: Cost[];
 }
 
 /**
@@ -55,7 +60,7 @@ export async function playFork(fork: Fork, tools: WorkTools): Promise<Row<'forks
     }
   }
   const { game_id } = turn;
-  return answers.map(({ response, rewards, other_prompt }, answer) => ({
+  return answers.map(({ response, rewards, other_prompt, costs }, answer) => ({
     fork_id: id,
     game_id,
     turn: turn.turn,
@@ -63,6 +68,7 @@ export async function playFork(fork: Fork, tools: WorkTools): Promise<Row<'forks
     response,
     rewards,
     other_prompt,
+    ...totalCost(costs),
   }));
 }
 
@@ -73,19 +79,21 @@ async function drawAnswers(fork: Fork, tools: WorkTools): Promise<Answer[]> {
   const { rules, effectOf, game, turn, sampler } = fork;
   const { match, decision } = await rewind(rules, game, turn.turn);
   const { memory } = game.turns.slice(0, turn.turn - 1).findLast(({ seat }) => seat === turn.seat) ?? {};
-  const answers: Answer[] = [{ ...turn, move: JSON.parse(turn.move), other_prompt: false, rewards: [] }];
+  const costs: Cost[] = [];
+  const answers: Answer[] = [{ ...turn, move: JSON.parse(turn.move), other_prompt: false, rewards: [], costs }];
   for (const name of range(fork.alternatives).map((draw) => `draw ${draw}`)) {
     const drawTools = withJournalPrefix(tools, name);
     const { move, details } = await takeTurn(decision, sampler, seedOf(fork, name), drawTools, { match, memory });
     const other_prompt = digest(details.messages) !== fork.promptDigest;
-    if (!details.fallback_reason) answers.push({ ...details, move, other_prompt, rewards: [] });
+    costs.push(costOfUsages([details]));
+    if (!details.fallback_reason) answers.push({ ...details, move, other_prompt, rewards: [], costs: [] });
   }
   const [given, ...others] = uniqBy(answers, ({ move }) => effectOf(move));
   // Early draws favour likely answers, and a short fork would then lean on those.
   return [given as Answer, ...new Random(fork.id, 'order').shuffled(others)];
 }
 
-async function rollOut(fork: Fork, { move, memory }: Answer, name: string, tools: WorkTools): Promise<number> {
+async function rollOut(fork: Fork, { move, memory, costs }: Answer, name: string, tools: WorkTools): Promise<number> {
   const { rules, game, turn, players } = fork;
   // Yield to the event loop, or scripted players, which never wait, would block the heartbeat.
   await setImmediate();
@@ -97,6 +105,7 @@ async function rollOut(fork: Fork, { move, memory }: Answer, name: string, tools
   // The other ballots of a vote were cast without seeing this one, so they stand.
   await match.apply(simultaneousMoves.with(place, move));
   const memories = [...earlier, { seat: turn.seat, memory }];
-  await playOut(match, players, seedOf(fork, name), withJournalPrefix(tools, name), memories);
+  const played = await playOut(match, players, seedOf(fork, name), withJournalPrefix(tools, name), memories);
+  costs.push(costOfUsages(played.map(({ details }) => details)));
   return match.outcome?.rewards[turn.seat - 1] as number;
 }

@@ -1,12 +1,13 @@
-import { range } from 'es-toolkit';
+import { mapValues, range } from 'es-toolkit';
 import { z } from 'zod';
-import { defectOf, type Prompt, type Reply } from '../agents/agent.js';
+import { costOfUsages, defectOf, type Prompt, type Reply } from '../agents/agent.js';
 import type { Endpoint } from '../agents/endpoint.js';
 import type { Trial } from '../agents/probe.js';
 import type { AgentSpec } from '../agents/spec.js';
 import { jsonObjectIn } from '../games/json-answer.js';
 import { quote } from '../games/quote.js';
 import { digest } from '../lib/digest.js';
+import type { Cost } from '../stage/budget.js';
 import type { WorkTools } from '../stage/durable-work.js';
 import type { Finding, Speech } from './verdict.js';
 
@@ -17,6 +18,9 @@ export const REPLY_FORMAT = `Reply with one JSON object, holding one entry for e
 {"verdicts": [{"id": "(the case's id)", "analysis": "(your reading)", "contradiction": true | false, "rash_certainty": true | false, "poor_reasoning": true | false}]}`;
 
 type Judgement = { finding: Finding } | { problem: string };
+
+const costOf = (replies: Reply[]): Cost =>
+  costOfUsages(replies.map((reply) => ('usage' in reply ? reply.usage : undefined)));
 
 const faults = { contradiction: z.boolean(), rash_certainty: z.boolean(), poor_reasoning: z.boolean() };
 const verdict = z.object({ id: z.string(), analysis: z.string().catch(''), ...faults });
@@ -31,26 +35,29 @@ export async function judgeSpeeches(
   rubric: string,
   speeches: Speech[],
   { journal, halt }: WorkTools,
-): Promise<Judgement[]> {
+): Promise<(Judgement & { cost: Cost })[]> {
   const keyOf = (some: Speech[], attempt: number): string => digest(some.map(idOf), attempt);
   const ask = (some: Speech[], attempt: number, complaint?: string): Promise<Reply> =>
     journal.once(keyOf(some, attempt), () =>
       judge.complete({ ...promptFor(rubric, some, complaint), seed: attempt, halt }),
     );
   const first = await ask(speeches, 0);
-  const judgements: Judgement[] = [];
+  const judgements: (Judgement & { cost: Cost })[] = [];
   for (const speech of speeches) {
     let [reply, alone, attempt] = [first, speeches.length === 1, 1];
     let judgement = judgementIn(reply, speech);
+    const retries: Reply[] = [];
     // A speech that was refused when sent alone would be refused again.
     for (; 'problem' in judgement && attempt < ATTEMPTS && !(alone && reply.status !== 'answered'); attempt++) {
       const complaint = `This is attempt ${attempt + 1}. Your last reply could not be used: ${judgement.problem}. Reply with the JSON object alone, and keep the analysis short.`;
       reply = await ask([speech], attempt, reply.status === 'answered' ? complaint : undefined);
+      retries.push(reply);
       [judgement, alone] = [judgementIn(reply, speech), true];
     }
     // Forget the failed replies, so that the judge is asked again once it has been fixed.
     if ('problem' in judgement) for (const past of range(attempt)) await journal.forget(keyOf([speech], past));
-    judgements.push(judgement);
+    const cost = mapValues(costOf(retries), (own, unit) => own + costOf([first])[unit] / speeches.length);
+    judgements.push({ ...judgement, cost });
   }
   return judgements;
 }

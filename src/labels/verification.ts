@@ -34,7 +34,10 @@ export class Verification {
       { verifier, keys: speeches.map(({ key }) => key) },
     );
     const turnsOf = groupBy(speeches, ({ key }) => key);
-    const verdictsFor = (speech_key: string, finding: Finding): Row<'verdicts'>[] =>
+    const verdictsFor = (
+      speech_key: string,
+      finding: Finding & Pick<Row<'verdicts'>, 'tokens' | 'dollars'>,
+    ): Row<'verdicts'>[] =>
       (turnsOf[speech_key] ?? []).map(({ game_id, turn }) => ({ ...finding, game_id, turn, verifier, speech_key }));
     const known = new Map(cached.map((verdict) => [verdict.speech_key, verdict]));
     const distinct = uniqBy(speeches, ({ key }) => key);
@@ -62,7 +65,7 @@ export class Verification {
       work: async ({ group, replica }, tools) => {
         const judgements = await judgeSpeeches(replica, this.rubric, group, tools);
         const verdicts = zip(group, judgements).flatMap(([{ key }, judgement]) => {
-          if ('finding' in judgement) return verdictsFor(key, judgement.finding);
+          if ('finding' in judgement) return verdictsFor(key, { ...judgement.finding, ...judgement.cost });
           this.#fail(turnsOf[key] ?? [], judgement.problem);
           return [];
         });

@@ -1,10 +1,12 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import { groupBy, mapValues, sum, sumBy } from 'es-toolkit';
+import { groupBy, mapValues, sum, sumBy, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { type ResolvedAgent, resolveAgent } from '../agents/resolve.js';
 import { AgentConnections } from '../arena/connections.js';
 import { digest } from '../lib/digest.js';
 import { textSource } from '../settings/own-text.js';
+import type { Cost } from '../stage/budget.js';
+import { totalCost } from '../stage/budget.js';
 import { withLock } from '../stage/context.js';
 import type { GameFilter } from '../store/selection.js';
 import { SHARDS_AT_ONCE, type Shard, shardsOf } from '../store/shards.js';
@@ -46,6 +48,18 @@ export async function countOutcomes(
   return mapValues(byOutcome, (counts) => sumBy(counts, ({ n }) => n));
 }
 
+/** A speech that was made twice was judged once. */
+async function costOfVerdicts({ workspace }: LabelContext, choice: TurnChoice, verifier: string): Promise<Cost> {
+  const costIn = ({ games, store }: Shard) =>
+    store.query<Cost & { speech_key: string }>(
+      `SELECT speech_key, tokens, dollars FROM verdicts SEMI JOIN (SELECT game_id, turn FROM ${GOOD_SPEECHES}) USING (game_id, turn)
+       WHERE verifier = $verifier AND tokens IS NOT NULL ORDER BY speech_key`,
+      { ...choice, games, verifier },
+    );
+  const rows = await pMap(await shardsOf(workspace, choice.games), costIn, { concurrency: SHARDS_AT_ONCE });
+  return totalCost(uniqBy(rows.flat(), ({ speech_key }) => speech_key));
+}
+
 /** Gives each good speech of the chosen agents a verdict, unless it has one from this verifier. */
 export async function verify(context: LabelContext, filter: GameFilter = {}, variant?: string) {
   const { workspace, report, config } = context;
@@ -67,7 +81,7 @@ export async function verify(context: LabelContext, filter: GameFilter = {}, var
   if (judge) {
     await storeSources(workspace, verifier, textSource('verification.rubric', config.verification.rubric));
     // A resumed run does not ask again about its unverified speeches, or its dataset could differ from the one it trained on.
-    const asked = workspace.path('tmp', `verified-${digest(context.runId, verifier, choice)}`);
+    const asked = workspace.path('tmp', `verified-${digest(context.sweepId ?? context.runId, verifier, choice)}`);
     // One at a time for each judge, since runs on different games may still share speeches.
     await withLock(context, verifier, async () => {
       const counts = await count();
@@ -87,6 +101,7 @@ export async function verify(context: LabelContext, filter: GameFilter = {}, var
         await verification.cover(await readGoodSpeeches(shard, choice));
       writeFileSync(asked, '');
     });
+    report.cost(digest(verifier, choice), await costOfVerdicts(context, choice, verifier));
   } else if (checks.factCheck) await factCheckSpeeches(context, choice, verifier, checks.factCheck);
 
   const { accepted = 0, rejected = 0, unverified = 0 } = await count();

@@ -8,6 +8,11 @@ export class RunStopped extends Error {
   override name = 'RunStopped';
 }
 
+/** No run under the same budget can go on either. */
+export class BudgetSpent extends RunStopped {
+  override name = 'BudgetSpent';
+}
+
 /** Someone ended the run with `makto runs cancel`. It goes on only if it is resumed by name. */
 export class RunCancelled extends Error {
   override name = 'RunCancelled';

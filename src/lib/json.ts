@@ -12,11 +12,14 @@ export function readJson<T>(path: string): T | undefined {
   }
 }
 
+export const writeJson = (path: string, value: unknown): void =>
+  writeWhole(path, `${JSON.stringify(value, null, 2)}\n`);
+
 /** A reader sees the old file or the new one, never half of either. */
-export function writeJson(path: string, value: unknown): void {
+export function writeWhole(path: string, text: string): void {
   const temporary = `${path}.${randomUUID()}`;
   try {
-    writeFileSync(temporary, `${JSON.stringify(value, null, 2)}\n`, { flush: true });
+    writeFileSync(temporary, text, { flush: true });
     renameSync(temporary, path);
   } catch (error) {
     rmSync(temporary, { force: true });

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { difference } from 'es-toolkit';
+import { difference, uniqBy } from 'es-toolkit';
 import { readJson, writeJson } from '../lib/json.js';
 import { RECORD, recordNames } from '../store/records.js';
 import type { Workspace } from '../store/workspace.js';
@@ -16,22 +16,38 @@ export interface TrainedModel {
   wordings: string[];
   /** The checkpoint's checksum. */
   weights: string;
+  /** The run that trained it. Missing before format 3. */
+  run_id?: string;
   settings: object;
-  report: { steps: number; held_out: Metrics; held_out_before: Metrics };
+  /** If it extends its parent's training: the model that the training began from, and the steps that came before its own. */
+  extends?: { reference: string; steps: number };
+  report: { steps: number; kept_step?: number; held_out: Metrics; held_out_before: Metrics };
 }
 
 type Checkpoint = { folder: string; checksum: string };
 
 /** Kept in a model's own folder, so that it outlasts the model's ancestors and goes with an export. */
-const RECORDS_FILE = 'human_games.json';
+export const RECORDS_FILE = 'human_games.json';
 
-/** Every model but the untrained ones. */
+/** `makto gc` moves all of a model but its weights from the first to the second. */
+const SHELVES = ['models', 'freed_models'] as const;
+
+/** The folder with a model's manifest and metrics, even if its weights were freed. */
+export function modelFolder(workspace: Workspace, model: string): string | undefined {
+  const shelf = SHELVES.find((each) => workspace.manifest(each, model));
+  return shelf && workspace.path(shelf, model);
+}
+
+/** Every model but the untrained ones, freed or not. */
 export const trainedModels = (workspace: Workspace): TrainedModel[] =>
-  workspace.manifests<TrainedModel>('models').filter(({ parent }) => parent);
+  uniqBy(
+    SHELVES.flatMap((shelf) => workspace.manifests<TrainedModel>(shelf)),
+    ({ model }) => model,
+  ).filter(({ parent }) => parent);
 
 /** A model and those that it was trained from, as far back as they were trained in this workspace. */
 export function ancestryOf(workspace: Workspace, model: string): TrainedModel[] {
-  const trained = workspace.manifest<Partial<TrainedModel>>('models', model);
+  const [trained] = SHELVES.flatMap((shelf) => workspace.manifest<Partial<TrainedModel>>(shelf, model) ?? []);
   return trained?.parent ? [trained as TrainedModel, ...ancestryOf(workspace, trained.parent)] : [];
 }
 

@@ -32,6 +32,8 @@ export async function resolveModel(context: StageContext, reference: string): Pr
     const { weights: checksum, wordings } = stored;
     return { name: reference, folder: workspace.path('models', reference), checksum, wordings };
   }
+  if (workspace.manifest('freed_models', reference))
+    throw new InputError(`makto gc has freed the weights of ${reference}. Running its config again trains it anew.`);
   if (isAdapter(reference)) return mergeAdapter(context, reference);
   if (isFolder(reference)) {
     const checksum = await hashCheckpoint(reference);

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { groupBy, pick, sumBy } from 'es-toolkit';
+import { groupBy, isEqual, pick, sumBy, uniqWith } from 'es-toolkit';
 import { specOf } from '../agents/resolve.js';
 import { costOf, isRemote } from '../agents/spec.js';
 import { importerOf, pluginOf } from '../config/plugins.js';
@@ -14,7 +14,9 @@ import type { Workspace } from '../store/workspace.js';
 import { gpusAskedFor, type PlannedProcess, planGpus } from './gpu-plan.js';
 import type { Run } from './request.js';
 import { BYTES_A_TOKEN, SAMPLE_GAMES, type SampleTurn, samplePlay } from './sample-play.js';
+import { identityOf } from './shared-steps.js';
 import { type Step, stepsOf } from './steps.js';
+import { isSweep, runsOf } from './sweep-runs.js';
 
 /** Of speeches, about this share is labelled good, and goes to the judge. */
 const GOOD_SPEECHES = 0.5;
@@ -30,9 +32,11 @@ interface Usage {
   completion_tokens: number;
 }
 
+/** `dollars` is null for a remote agent with no price. */
+type Call = Usage & { stage: string; agent: string; dollars: number | null };
+
 export interface Estimate {
-  /** `dollars` is null for a remote agent with no price. */
-  stages: ({ stage: string; agent: string; dollars: number | null } & Usage)[];
+  stages: Call[];
   calls: number;
   tokens: number;
   dollars: number;
@@ -44,35 +48,26 @@ export interface Estimate {
 
 /** What a run would call, cost and occupy if none of its work were stored yet. Nothing is started or written. */
 export async function estimateRun(workspace: Workspace, run: Run): Promise<Estimate> {
-  const [config, { limits }] = [withPlugin(run.config), run];
-  const steps = stepsOf(run);
-  const calls: (Usage & { stage: string; agent: string })[] = [];
-  for (const step of steps) {
-    const games =
-      ('games' in step ? step.games : undefined) ??
-      (step.kind === 'training' ? 0 : await storedGames(workspace, run, step));
-    const scale = (games * step.times) / SAMPLE_GAMES;
-    for (const { agent, times, prompt_tokens, completion_tokens } of await sampleCalls(config, step)) {
-      const spec = specOf(config, agent);
-      if (!('max_tokens' in spec)) continue;
-      const count = scale * times;
-      calls.push({
-        stage: step.stage,
-        agent,
-        calls: count,
-        prompt_tokens: count * prompt_tokens,
-        completion_tokens: count * Math.min(completion_tokens, spec.max_tokens),
-      });
-    }
+  const runs: Run[] = isSweep(run) ? runsOf(run) : [run];
+  const calls: Call[] = [];
+  const counted = new Set<string>();
+  for (const each of runs) {
+    const steps = stepsOf(each).filter((step) => !counted.has(identityOf(each, step)));
+    for (const step of steps) counted.add(identityOf(each, step));
+    calls.push(...(await callsOf(workspace, each, steps)));
   }
   const stages = Object.values(groupBy(calls, ({ stage, agent }) => `${stage}/${agent}`)).map((like) => {
-    const { stage, agent } = like[0] as (typeof calls)[number];
+    const { stage, agent } = like[0] as Call;
     const total = (key: keyof Usage): number => Math.round(sumBy(like, (call) => call[key]));
-    const spec = specOf(config, agent);
-    const unpriced = agent === STORED_AGENTS || (isRemote(spec) && !spec.price);
-    const tokens = { prompt_tokens: total('prompt_tokens'), completion_tokens: total('completion_tokens') };
-    const { dollars } = costOf(spec, tokens.prompt_tokens, tokens.completion_tokens);
-    return { stage, agent, calls: total('calls'), ...tokens, dollars: unpriced ? null : dollars };
+    const dollars = like.some((call) => call.dollars === null) ? null : sumBy(like, (call) => call.dollars ?? 0);
+    return {
+      stage,
+      agent,
+      calls: total('calls'),
+      prompt_tokens: total('prompt_tokens'),
+      completion_tokens: total('completion_tokens'),
+      dollars,
+    };
   });
   const totals = {
     calls: sumBy(stages, (line) => line.calls),
@@ -82,14 +77,41 @@ export async function estimateRun(workspace: Workspace, run: Run): Promise<Estim
   const expected = { max_calls: totals.calls, max_total_tokens: totals.tokens, max_cost: totals.dollars };
   const { length: visible } = await visibleGpus();
   // With no GPU visible, plan for as many as the config asks for.
-  const planned_for = visible || gpusAskedFor(config);
+  const planned_for = visible || Math.max(...runs.map(({ config }) => gpusAskedFor(withPlugin(config))));
   return {
     stages,
     ...totals,
-    exceeds: (Object.keys(expected) as (keyof Limits)[]).filter((key) => expected[key] > (limits[key] ?? Infinity)),
+    exceeds: (Object.keys(expected) as (keyof Limits)[]).filter((key) => expected[key] > (run.limits[key] ?? Infinity)),
     gpus: { visible, planned_for },
-    placement: planGpus(config, steps, planned_for),
+    placement: uniqWith(
+      runs.flatMap((each) => planGpus(withPlugin(each.config), stepsOf(each), planned_for)),
+      isEqual,
+    ),
   };
+}
+
+async function callsOf(workspace: Workspace, run: Run, steps: Step[]): Promise<Call[]> {
+  const config = withPlugin(run.config);
+  const calls: Call[] = [];
+  for (const step of steps) {
+    const games =
+      ('games' in step ? step.games : undefined) ??
+      (step.kind === 'training' ? 0 : await storedGames(workspace, run, step));
+    const scale = (games * step.times) / SAMPLE_GAMES;
+    for (const { agent, times, prompt_tokens, completion_tokens } of await sampleCalls(config, step)) {
+      const spec = specOf(config, agent);
+      if (!('max_tokens' in spec)) continue;
+      const count = scale * times;
+      const tokens = {
+        prompt_tokens: count * prompt_tokens,
+        completion_tokens: count * Math.min(completion_tokens, spec.max_tokens),
+      };
+      const unpriced = agent === STORED_AGENTS || (isRemote(spec) && !spec.price);
+      const { dollars } = costOf(spec, tokens.prompt_tokens, tokens.completion_tokens);
+      calls.push({ stage: step.stage, agent, calls: count, ...tokens, dollars: unpriced ? null : dollars });
+    }
+  }
+  return calls;
 }
 
 /** The calls that a step makes for the sample's games. */

@@ -8,15 +8,16 @@ import { namesIn } from '../lib/folders.js';
 import { readJson, writeJson } from '../lib/json.js';
 import { packagePath } from '../lib/package.js';
 import { requestFile } from '../stage/run-files.js';
+import { SILENCE_MS } from '../store/catalogue-views.js';
+import { idOf } from '../store/names.js';
 import { FORMAT_VERSION, type Workspace } from '../store/workspace.js';
 import type { Run } from './request.js';
+import { ownerOf } from './sweep-runs.js';
 
 /** A run has `failed` when something about it must change first, and is `stopped` when it can simply go on. */
 export type RunOutcome =
   { status: 'finished'; result: unknown } | { status: 'stopped' | 'failed' | 'cancelled'; error: string };
 
-/** A run with no outcome is `running` or, once it has shown no sign of life for this long, `interrupted`. */
-const SILENCE_MS = 10_000;
 export type RunStatus = RunOutcome['status'] | 'running' | 'interrupted';
 
 /** The error of a run that Ctrl-C stopped. */
@@ -27,7 +28,7 @@ export const errorOf = ({ outcome }: { outcome?: RunOutcome }): string | undefin
 
 const heartbeatFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'pulse');
 const attemptFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'attempt.json');
-const outcomeFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'outcome.json');
+export const outcomeFile = (workspace: Workspace, id: string): string => workspace.path('runs', id, 'outcome.json');
 
 /** The Temporal execution that carries a run out, and a digest of the workflows that began it. */
 interface Execution {
@@ -41,7 +42,7 @@ export const workflowCode = (): string =>
 export function recordStart(workspace: Workspace, run: Run, execution: Execution = {}): void {
   mkdirSync(workspace.path('runs', run.id), { recursive: true });
   const earlier = readRun(workspace, run.id) ?? { started_at: new Date().toISOString(), format: FORMAT_VERSION };
-  const kept = pick(earlier as StoredRun, ['started_at', 'format', 'workflow_id', 'workflow_code']);
+  const kept = pick(earlier as StoredRun, ['started_at', 'format', 'workflow_id', 'workflow_code', 'schedule']);
   recordHeartbeat(workspace, run.id);
   writeJson(requestFile(workspace, run.id), { ...run, ...kept, ...execution });
   rmSync(outcomeFile(workspace, run.id), { force: true });
@@ -83,15 +84,19 @@ export function readRun(workspace: Workspace, id: string): StoredRun | undefined
   return { ...run, outcome, status: outcome?.status ?? (silence < SILENCE_MS ? 'running' : 'interrupted') };
 }
 
+/** By its id, its name or a prefix of its id. */
 export function requireRun(workspace: Workspace, id: string): StoredRun {
-  const run = readRun(workspace, id);
+  const run = readRun(workspace, id) ?? readRun(workspace, idOf(workspace, id, 'run'));
   if (!run) throw new InputError(`${workspace.root} has no run "${id}": makto runs lists them`);
   return run;
 }
 
-export function cancelRun(workspace: Workspace, id: string): void {
-  if (requireRun(workspace, id).status === 'finished') throw new InputError(`Run ${id} has already finished`);
-  recordOutcome(workspace, id, { status: 'cancelled', error: 'It was cancelled.' });
+/** Returns the id of what was cancelled: a sweep's run is cancelled with its sweep. */
+export function cancelRun(workspace: Workspace, id: string): string {
+  const run = requireRun(workspace, id);
+  if (run.status === 'finished') throw new InputError(`Run ${run.id} has already finished`);
+  recordOutcome(workspace, ownerOf(run), { status: 'cancelled', error: 'It was cancelled.' });
+  return ownerOf(run);
 }
 
 /** Oldest first. */

@@ -42,7 +42,7 @@ function pipeline(config: Config): Stage[] {
   const ktoSource = ktoRows && !use.batch && kto_dataset.source;
   return [
     ...when((sftRows && records.length > 0) || ktoSource === 'records' || evaluation.offline, 'import'),
-    ...when(sftRows && demonstrations, 'demonstrate'),
+    ...when((sftRows && demonstrations) || ktoSource === 'demonstrations', 'demonstrate'),
     ...when(sftRows, 'sft rows'),
     ...when(sft, 'sft'),
     ...when(ktoSource === 'battles', 'battle'),
@@ -57,6 +57,7 @@ function pipeline(config: Config): Stage[] {
 
 const PLANS: { [Workflow in WorkflowName]: (run: Run<Workflow>) => Stage[] } = {
   makto: ({ config }) => pipeline(config),
+  sweep: () => [],
   importGames: () => ['import'],
   battle: () => ['battle'],
   extract: () => ['label'],

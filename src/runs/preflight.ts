@@ -14,6 +14,7 @@ import { requireDataset } from '../datasets/dataset.js';
 import { readChatRows } from '../datasets/user-rows/chat-rows.js';
 import { findRecords } from '../exchange/import.js';
 import { startMatch } from '../games/game.js';
+import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
 import { visibleGpus } from '../runtime/gpus.js';
 import { installerOf } from '../runtime/install.js';
@@ -26,6 +27,7 @@ import { planOf } from './plan.js';
 import type { Run } from './request.js';
 import { checkPassages } from './sample-prompts.js';
 import { stepsOf } from './steps.js';
+import { ownerOf } from './sweep-runs.js';
 import { tryGame } from './trial-game.js';
 import { trialsFor } from './trials.js';
 
@@ -70,10 +72,14 @@ export async function checkAgents(context: StageContext<LoadedConfig>, run: Run)
   }
   // So that a missing key is found before any call is paid for.
   for (const { name, spec } of uses) new Endpoint(name, spec, context);
-  const passed = context.workspace.path('runs', run.id, 'agents-checked');
-  if (existsSync(passed)) return;
   // The first step's agents need no trial, since the run calls them at once.
   const later = uniqBy(uses, ({ name, role }) => `${role} ${name}`).filter(({ step }) => step > 0);
+  const passed = context.workspace.path(
+    'runs',
+    ownerOf(run),
+    `agents-checked-${digest(later.map(({ spec, role }) => [spec, role]))}`,
+  );
+  if (existsSync(passed)) return;
   for (const { name, spec, role } of later) {
     const [settings, trials] = await trialsFor(config, spec, role);
     try {

@@ -15,6 +15,8 @@ import { name } from '../settings/fields.js';
 import { type Limits, limitSettings } from '../stage/budget.js';
 import { gameFilter } from '../store/selection.js';
 import { OBJECTIVE_NAMES } from '../training/settings.js';
+import type { Sweep } from './variants.js';
+import { resolveSweep, sweepArguments } from './variants.js';
 
 const model = name.transform((reference) => anchorModel(reference, process.cwd()));
 const paths = z.array(name.transform((path) => resolve(path))).min(1);
@@ -24,6 +26,7 @@ const dataset = name.transform((given) => (/[./]/.test(given) || existsSync(give
 /** What each workflow takes besides the common fields. */
 const ARGUMENTS = {
   makto: z.strictObject({}),
+  sweep: sweepArguments,
   importGames: z.strictObject({ paths }),
   battle: z.strictObject({}),
   extract: gameFilter,
@@ -41,18 +44,19 @@ const ARGUMENTS = {
 };
 export type WorkflowName = keyof typeof ARGUMENTS;
 
+const runId = z
+  .string()
+  .regex(/^\w[\w.-]*$/)
+  .max(200);
 const settings = z.record(z.string(), z.unknown());
 const common = z.looseObject({
-  run_id: z
-    .string()
-    .regex(/^\w[\w.-]*$/)
-    .max(200)
-    .optional(),
+  run_id: runId.optional(),
   config: z
     .union([name, settings], 'expected a file, the name of a shipped config, or the settings themselves')
     .optional(),
   seed: z.unknown().optional(),
   workspace: name.optional(),
+  sweep: z.strictObject({ id: runId, variant: name }).optional(),
   set: settings.default({}),
   ...limitSettings.shape,
 });
@@ -65,10 +69,14 @@ export interface Run<Workflow extends WorkflowName = WorkflowName> {
   id: string;
   workflow: Workflow;
   config: Config;
-  args: z.infer<(typeof ARGUMENTS)[Workflow]>;
+  args: Workflow extends 'sweep' ? Sweep : z.infer<(typeof ARGUMENTS)[Workflow]>;
   limits: Limits;
   /** Where it belongs, once that is settled. No worker of another workspace, such as a copy, works on it. */
   workspace?: string;
+  /** The sweep that it is a part of. */
+  sweep?: { id: string; variant: string };
+  /** The id of the schedule that fired it. */
+  schedule?: string;
 }
 
 export function newRunId(name: string): string {
@@ -84,7 +92,7 @@ export function parseRequest<Workflow extends WorkflowName>(
 ): Run<Workflow> {
   const fields = typeof input === 'string' ? { config: input } : (input ?? {});
   const { max_calls, max_total_tokens, max_cost, ...request } = validate(common, fields, 'input');
-  const { run_id = defaultId, config: given, seed, set, workspace, ...rest } = request;
+  const { run_id = defaultId, config: given, seed, set, workspace, sweep, ...rest } = request;
   const args = validate<unknown>(ARGUMENTS[workflow], rest, 'input') as Run<Workflow>['args'];
   // A battle with no seed gets a random one, so that running it again plays new games.
   const defaults = workflow === 'battle' ? { seed: randomInt(2 ** 31) } : {};
@@ -95,19 +103,38 @@ export function parseRequest<Workflow extends WorkflowName>(
     ...(objective !== 'sft' && { objective }),
     ...(seed !== undefined && { seed: seed === FRESH_SEED ? new Random(run_id).below(2 ** 31) : seed }),
   };
-  const config = loadConfig(given ?? (workflow === 'makto' ? 'quickstart' : {}), overrides, defaults);
+  const load = (changes = {}): Config =>
+    loadConfig(
+      given ?? (['makto', 'sweep'].includes(workflow) ? 'quickstart' : {}),
+      { ...overrides, ...changes },
+      defaults,
+    );
+  const limits = { max_calls, max_total_tokens, max_cost };
+  const run = { id: run_id, workflow, config: load(), args, workspace, limits, ...(sweep && { sweep }) };
+  if (workflow !== 'sweep') return checked(run);
+  const loadVariant = (changes: object): Config =>
+    checked({ ...run, workflow: 'makto', config: load(changes), args: {} }).config;
+  return { ...run, args: resolveSweep(run.config, args as never, loadVariant) as Run<Workflow>['args'] };
+}
+
+/** Refuses settings that are sound by themselves, but not for this workflow or this budget. */
+function checked<Checked extends Run>(run: Checked): Checked {
+  const { workflow, config, args, limits } = run;
   if (workflow === 'testOffline') requireHook(pluginOf(config.game), 'offlineTest', 'The offline test');
   if (workflow === 'evaluateTasks') requireHook(pluginOf(config.game), 'evaluateTasks', 'Evaluation on tasks');
-  const makesPairs = config.objective === 'dpo' && (objective === 'dpo' || (workflow === 'makto' && !config.grpo));
+  const makesPairs =
+    config.objective === 'dpo' &&
+    ((workflow === 'dataset' && (args as Run<'dataset'>['args']).objective === 'dpo') ||
+      (workflow === 'makto' && !config.grpo));
   if (makesPairs && config.labels.rules !== 'counterfactual')
     throw new InputError("labels.rules: DPO's pairs come from forks: set this to counterfactual, or leave it out");
   const [unpriced] = Object.entries(config.agents).find(([, spec]) => isRemote(spec) && !spec.price) ?? [];
-  if (max_cost !== undefined && unpriced) {
+  if (limits.max_cost !== undefined && unpriced) {
     throw new InputError(
       `--max-cost needs agent "${unpriced}" to have a price: {input, output}, in dollars per million tokens`,
     );
   }
-  return { id: run_id, workflow, config, args, workspace, limits: { max_calls, max_total_tokens, max_cost } };
+  return run;
 }
 
 /** The input that gives this very run again, whatever has since become of its config file. */

@@ -9,6 +9,7 @@ import { learnerSides, SELF_PLAY, testedSide, validationTasks } from '../trainin
 import type { GrpoSettings } from '../training/online/settings.js';
 import { resamplingRounds } from '../training/online/settings.js';
 import type { ObjectiveName } from '../training/settings.js';
+import { OBJECTIVES } from '../training/settings.js';
 import type { Stage } from './plan.js';
 import { generationOf, planOf } from './plan.js';
 import type { Run } from './request.js';
@@ -21,6 +22,8 @@ export type Step = { stage: Stage; times: number; agents: string[] } & (
   | { kind: 'training'; objective: ObjectiveName }
 );
 
+const USUAL_VALIDATIONS = 10;
+
 /** What a learner is called before its model has an id. */
 export const learnerName = (side: string): string => `the ${side} learner`;
 
@@ -32,9 +35,8 @@ export const isPlaceholder = {
 
 export type Queue = keyof Config['task_queues'];
 
-/** GRPO serves its models beside its trainers. */
-export const queueOf = ({ kind, stage }: Step): Queue =>
-  kind === 'training' || stage === 'grpo' ? 'training' : 'serving';
+/** A model that plays while it trains is served on its trainer's machine. */
+export const queueOf = ({ stage }: Step): Queue => (stage === 'grpo' || stage in OBJECTIVES ? 'training' : 'serving');
 
 const games = (stage: Stage, seating: Seating, count: number): Step => ({
   kind: 'games',
@@ -116,6 +118,15 @@ function judging(config: LoadedConfig, source: Source): Step[] {
     : [];
 }
 
+/** How often a training validates is known only once its rows are, so this assumes the usual number of times. */
+function validationPlay(config: LoadedConfig, objective: ObjectiveName): Step[] {
+  const { validation_pairs } = config[objective];
+  if (!validation_pairs) return [];
+  const [first, ...others] = config.plugin.game.sides;
+  const teams = [[first, learnerName(objective)], ...others.map((side) => [side, learnerName('untrained')])];
+  return [games(objective, bySide(Object.fromEntries(teams)), USUAL_VALIDATIONS * validation_pairs * teams.length)];
+}
+
 /** Whom a run compares, by the names that they have before it starts. */
 function matchupsOf({ args, workflow }: Run, config: LoadedConfig): Matchup[] {
   if ('entrants' in args)
@@ -139,7 +150,10 @@ export function stepsOf(run: Run): Step[] {
   const [plan, config, { args }] = [planOf(run), withPlugin(run.config), run];
   const generations = plan.includes('promotion') ? config.generations : null;
   const battle = { seating: fullestSeating({ ...config, generations }), games: config.battle.games };
-  const source = plan.includes('battle') ? battle : {};
+  const { agent = '', games: shown = 0 } = config.demonstrations ?? {};
+  const demonstrations = { seating: { self_play: agent }, games: shown };
+  const fromDemonstrations = plan.includes('demonstrate') && config.kto_dataset.source === 'demonstrations';
+  const source = plan.includes('battle') ? battle : fromDemonstrations ? demonstrations : {};
   const stepsIn = (stage: Stage): Step[] => {
     switch (stage) {
       case 'import':
@@ -149,9 +163,7 @@ export function stepsOf(run: Run): Step[] {
       case 'rft rows':
         return [];
       case 'demonstrate':
-        return [
-          games(stage, { self_play: config.demonstrations?.agent as string }, config.demonstrations?.games as number),
-        ];
+        return [games(stage, demonstrations.seating, demonstrations.games)];
       case 'battle':
         return [games(stage, battle.seating, battle.games)];
       case 'label':
@@ -176,7 +188,7 @@ export function stepsOf(run: Run): Step[] {
           ),
         ];
       default:
-        return [{ kind: 'training', stage, times: 1, agents: [], objective: stage }];
+        return [{ kind: 'training', stage, times: 1, agents: [], objective: stage }, ...validationPlay(config, stage)];
     }
   };
   return plan

@@ -20,3 +20,11 @@ export type Sections<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>>;
 
 /** Reports a setting that disagrees with the others. */
 export type Fail = (path: PropertyKey[], message: string) => void;
+
+export const seed = z
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1);
+
+/** Whatever the game's own `board` setting takes. */
+export const board = z.union([name, z.record(z.string(), z.unknown())]);

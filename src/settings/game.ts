@@ -24,3 +24,10 @@ export interface GameConfig {
 }
 
 export const settingsOf = (section: GameSection): unknown => omit(section, ['module']);
+
+/** The same config on another board, if one is given. Loading a config has checked that the game takes it. */
+export function onBoard<Config extends GameConfig>(config: Config, board: unknown): Config {
+  if (board === undefined) return config;
+  const settings = config.plugin.game.settings.parse({ ...omit(config.game, ['module']), board }) as object;
+  return { ...config, game: { ...config.game, ...settings } };
+}

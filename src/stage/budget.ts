@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import { mapValues, sumBy } from 'es-toolkit';
 import { z } from 'zod';
-import { ifThereIsRoom, RunStopped } from '../lib/errors.js';
+import { BudgetSpent, ifThereIsRoom } from '../lib/errors.js';
 import { readJson, writeJson } from '../lib/json.js';
 import { entryLine, readEntries, readOn, sizeOf } from '../lib/lines.js';
 
@@ -17,6 +17,10 @@ export interface Cost {
   dollars: number;
 }
 export const NOTHING: Cost = { tokens: 0, dollars: 0 };
+export const totalCost = (costs: { tokens: number | null; dollars: number | null }[]): Cost => ({
+  tokens: sumBy(costs, ({ tokens }) => tokens ?? 0),
+  dollars: sumBy(costs, ({ dollars }) => dollars ?? 0),
+});
 export type Spending = Cost & { calls: number };
 
 /** What a call cost. */
@@ -100,10 +104,10 @@ export class Budget {
     const atMost = reservation();
     const { max_calls = Number.POSITIVE_INFINITY } = this.limits;
     if (this.spent.calls >= max_calls) {
-      throw new RunStopped(`The budget of ${max_calls} calls is spent. Give resume a higher --max-calls.`);
+      throw new BudgetSpent(`The budget of ${max_calls} calls is spent. Give resume a higher --max-calls.`);
     }
     const shortfall = this.#shortfall(atMost);
-    if (shortfall) throw new RunStopped(shortfall);
+    if (shortfall) throw new BudgetSpent(shortfall);
     this.#charge([1, atMost.tokens, atMost.dollars]);
     calls.inFlight++;
     const settled = call(atMost).then((result) => {

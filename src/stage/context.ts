@@ -5,6 +5,9 @@ import type { Reporter } from './log.js';
 /** What every stage is given. A stage names the part of the config that it reads. */
 export interface StageContext<Config = unknown> {
   runId: string;
+  /** What started the run, if no command did. */
+  sweepId?: string;
+  scheduleId?: string;
   config: Config;
   workspace: Workspace;
   report: Reporter;
@@ -24,3 +27,6 @@ export function withLock<T>(context: StageContext, name: string, work: (scratch:
   const why = 'Waiting for another run, or an earlier attempt, to let go of the same work.';
   return context.workspace.exclusively(name, work, () => stillWaiting(context, why));
 }
+
+/** For the games that a stage stores. */
+export const madeBy = ({ runId, scheduleId }: StageContext) => ({ run_id: runId, schedule_id: scheduleId ?? null });

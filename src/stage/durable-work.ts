@@ -2,8 +2,10 @@ import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { sumBy } from 'es-toolkit';
 import pMap from 'p-map';
+import { ifThereIsRoom } from '../lib/errors.js';
 import { Attempt, type Journal } from '../store/journal.js';
 import { type StageContext, stillWaiting } from './context.js';
+import { noteOwner } from './owners.js';
 
 const STORE_EVERY = { rows: 3000, ms: 10_000 };
 
@@ -43,6 +45,7 @@ export async function doDurably<Item extends { id: string }, Result>(
   const { workspace, signal } = context;
   const diskFull = `The disk of ${workspace.root} is full. Paid answers are held until there is room.`;
   const attempt = await Attempt.claim(workspace.path('journals', key), () => stillWaiting(context, diskFull));
+  ifThereIsRoom(() => noteOwner(context, workspace.path('journals', key)));
   const failure = new AbortController();
   const halt = AbortSignal.any([signal, failure.signal]);
   setMaxListeners(0, halt, signal);

@@ -1,5 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { ifThereIsRoom } from '../lib/errors.js';
+import type { Cost } from './budget.js';
 
 export type News = { time: string; stage: string } & (
   | { level: 'note' | 'warning'; message: string }
@@ -14,11 +15,23 @@ export type News = { time: string; stage: string } & (
     }
 );
 
-/** Besides news, a log marks where each stage and each training begins. */
+/** Besides news, a log marks where each stage and each training begins, and says what each stage's output cost. */
 export type LogEntry =
-  News | ({ time: string; stage: string } & ({ level: 'start' } | { level: 'training'; model: string }));
+  | News
+  | ({ time: string; stage: string } & (
+      | { level: 'start' }
+      | { level: 'training'; model: string }
+      | ({ level: 'cost'; output: string } & Cost)
+    ));
 
-export const isNews = (entry: LogEntry): entry is News => entry.level !== 'start' && entry.level !== 'training';
+export const isNews = (entry: LogEntry): entry is News => ['note', 'warning', 'progress'].includes(entry.level);
+
+interface OtherFiles {
+  /** The log of the run's sweep, which gets its news too. */
+  sweepFile?: string;
+  /** What the run's trackers read, if it has any. */
+  metricsFile?: string;
+}
 
 const PROGRESS_EVERY_MS = 2000;
 
@@ -31,6 +44,7 @@ export class Reporter {
   constructor(
     private readonly file: string,
     private readonly stage: string,
+    private readonly others: OtherFiles = {},
   ) {}
 
   start(): void {
@@ -39,6 +53,18 @@ export class Reporter {
 
   training(model: string): void {
     this.#write({ level: 'training', model });
+  }
+
+  /** What the calls behind an output cost, whichever run paid for them. */
+  cost(output: string, { tokens, dollars }: Cost): void {
+    this.#write({ level: 'cost', output, tokens, dollars });
+  }
+
+  /** One step of a curve. `subject` tells apart several curves of one kind, such as a league's models. A repeat does no harm. */
+  metrics(kind: string, subject: string, step: number, metrics: Record<string, number | null>): void {
+    const { metricsFile } = this.others;
+    const line = `${JSON.stringify({ time: Date.now(), kind, subject, step, metrics })}\n`;
+    if (metricsFile) ifThereIsRoom(() => appendFileSync(metricsFile, line));
   }
 
   note(message: string): void {
@@ -72,5 +98,7 @@ export class Reporter {
     const line = `${JSON.stringify({ time: new Date().toISOString(), stage: this.stage, ...entry })}\n`;
     // With the disk full, the worker's terminal is the only place left to say so.
     if (!ifThereIsRoom(() => appendFileSync(this.file, line)) && 'message' in entry) process.stderr.write(line);
+    const { sweepFile } = this.others;
+    if (sweepFile && ('message' in entry || 'task' in entry)) ifThereIsRoom(() => appendFileSync(sweepFile, line));
   }
 }

@@ -32,13 +32,17 @@ export async function storedAmong(workspace: Workspace, games: string[]): Promis
 }
 
 /** Stores the games that the workspace lacks, and returns how many that was. */
-export async function storeGames(workspace: Workspace, records: GameRecord[]): Promise<number> {
+export async function storeGames(
+  workspace: Workspace,
+  records: GameRecord[],
+  madeBy?: Pick<Row<'games'>, 'run_id' | 'schedule_id'>,
+): Promise<number> {
   const added = await workspace.exclusively('games', async (scratch) => {
     const idOf = (record: GameRecord): string => record.game.game_id;
     const stored = await storedAmong(workspace, records.map(idOf));
     const fresh = uniqBy(records, idOf).filter((record) => !stored.has(idOf(record)));
     const rows = {
-      games: fresh.map(({ game }) => game),
+      games: fresh.map(({ game }) => ({ ...game, ...madeBy })),
       seats: fresh.flatMap(({ seats }) => seats),
       turns: fresh.flatMap(({ turns }) => turns),
       events: fresh.flatMap(({ events }) => events),
@@ -110,4 +114,14 @@ export async function readShard({ games, store }: Shard): Promise<GameOutline[]>
       events: events.get(id) ?? [],
     })),
   );
+}
+
+/** What the answers in some games cost. */
+export async function costOfGames(workspace: Workspace, games: string[]): Promise<{ tokens: number; dollars: number }> {
+  const [cost] = await workspace.query<{ tokens: number; dollars: number }>(
+    `SELECT coalesce(sum(prompt_tokens), 0) + coalesce(sum(completion_tokens), 0) AS tokens, round(coalesce(sum(dollars), 0), 9) AS dollars
+     FROM turns WHERE ${AMONG_GAMES}`,
+    { games },
+  );
+  return cost ?? { tokens: 0, dollars: 0 };
 }

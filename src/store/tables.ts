@@ -19,6 +19,11 @@ const messages = column<Message[]>('STRUCT(role VARCHAR, content VARCHAR)[]');
 
 const tokens = column<number[]>('INTEGER[]');
 
+/** The run that first stored a game, and the schedule that fired that run. */
+const madeBy = { run_id: orNull(text), schedule_id: orNull(text) };
+/** Of the model calls behind a row. */
+const cost = { tokens: orNull(real), dollars: orNull(real) };
+
 export type GameSource =
   'expert' | 'original' | 'demonstration' | 'battle' | 'rollout' | 'validation' | 'promotion' | 'evaluation';
 
@@ -37,6 +42,7 @@ export const TABLES = {
     options: text,
     game_version: integer,
     stored_at: time,
+    ...madeBy,
   },
   seats: {
     game_id: text,
@@ -64,6 +70,7 @@ export const TABLES = {
     ),
     cause: text,
     batch_id: orNull(text),
+    ...madeBy,
   },
   turns: {
     game_id: text,
@@ -153,6 +160,7 @@ export const TABLES = {
     rewards: column<number[]>('DOUBLE[]'),
     /** Whether the answer was given to another prompt than the turn's, as that of an agent in code may be. */
     other_prompt: orNull(flag),
+    ...cost,
   },
   verdicts: {
     game_id: text,
@@ -163,6 +171,7 @@ export const TABLES = {
     rash_certainty: orNull(flag),
     poor_reasoning: orNull(flag),
     explanation: text,
+    ...cost,
   },
   dataset_rows: {
     dataset_id: text,
@@ -198,6 +207,15 @@ export const TABLES = {
     /** Which way the metric improves, where that is known. */
     better: orNull(oneOf<'higher' | 'lower'>()),
     evaluated_at: time,
+  },
+  deal_scores: {
+    batch_id: text,
+    candidate: text,
+    metric: text,
+    /** The deal's, as in `games`. */
+    seed: column<number>('BIGINT'),
+    hits: real,
+    chances: real,
   },
   sources: {
     /** An `agent_id`, a rule set's `NAME@VARIANT`, a verifier, or the id of a batch, a dataset or a model. */
@@ -253,7 +271,9 @@ export const COLLECTIONS = {
   verdicts: ['verdicts'],
   datasets: ['dataset_rows'],
   models: [],
+  freed_models: [],
   evaluations: ['evaluations'],
+  deal_scores: ['deal_scores'],
   offline_answers: ['offline_answers'],
   generations: ['generations'],
   sources: ['sources'],
@@ -264,7 +284,16 @@ export const columnsOf = (table: TableName): [name: string, type: string][] =>
   Object.entries<Column<unknown>>(TABLES[table]).map(([name, { sql }]) => [name, sql]);
 
 /** Tables whose older files lack a column. */
-const WITH_ADDED_COLUMNS: TableName[] = ['seats', 'turns', 'forks', 'dataset_rows', 'evaluations'];
+const WITH_ADDED_COLUMNS: TableName[] = [
+  'games',
+  'failed_games',
+  'seats',
+  'turns',
+  'forks',
+  'verdicts',
+  'dataset_rows',
+  'evaluations',
+];
 
 /** SQL for the rows of a table in some of its files. */
 export const readTable = (table: TableName, files: string[]): string =>

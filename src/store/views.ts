@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { catalogueViews } from './catalogue-views.js';
+import { escapeGlob, sqlString } from './duckdb.js';
 import { filesOfParts, liveParts } from './parts.js';
 import { COLLECTIONS, type Collection, columnsOf, readTable, type TableName } from './tables.js';
 
@@ -24,24 +26,32 @@ const DERIVED_VIEWS: Partial<Record<TableName, (files: string, filesOf: (sibling
   generations: (files) => `SELECT * FROM ${files} ORDER BY decided_at`,
 };
 
+export const nullsOf = (table: TableName): string =>
+  `SELECT ${columnsOf(table)
+    .map(([column, type]) => `NULL::${type} AS "${column}"`)
+    .join(', ')} LIMIT 0`;
+
+/** `filesOf` gives SQL for the stored rows of a table. */
+export const viewOf = (table: TableName, filesOf: (table: TableName) => string): string =>
+  DERIVED_VIEWS[table]?.(filesOf(table), filesOf) ?? `SELECT * FROM ${filesOf(table)}`;
+
 /** The statements that give one connection a view of each table in a workspace that a query may mean. */
 export function viewStatements(root: string, sql: string, only: SomeParts): string[] {
   const listsTables = /\b(show|information_schema|duckdb_\w+)\b/i.test(sql);
   // A table's name inside a file path does not refer to its view.
-  const wanted = (table: TableName): boolean =>
-    listsTables || new RegExp(`(?<!\\w/)\\b${table}\\b(?!/\\w|\\.parquet|\\.jsonl)`, 'i').test(sql);
-  return Object.entries<TableName[]>(COLLECTIONS).flatMap(([collection, tables]) =>
+  const wanted = (table: string): boolean =>
+    listsTables || new RegExp(`(?<!\\w/|\\$)\\b${table}\\b(?!/\\w|\\.parquet|\\.jsonl)`, 'i').test(sql);
+  const stored = Object.entries<TableName[]>(COLLECTIONS).flatMap(([collection, tables]) =>
     tables.filter(wanted).map((table) => {
       const folder = join(root, collection);
       const named = only[collection as Collection];
       // The chosen parts may have been merged and deleted since, and then all live parts are read.
       const parts = named?.every((part) => existsSync(join(folder, part))) ? named : liveParts(folder);
-      const filesOf = (name: TableName): string => {
-        const nulls = columnsOf(name).map(([column, type]) => `NULL::${type} AS "${column}"`);
-        if (parts.length === 0) return `(SELECT ${nulls.join(', ')} LIMIT 0)`;
-        return readTable(name, filesOfParts(folder, parts, name));
-      };
-      return `CREATE TEMP VIEW ${table} AS ${DERIVED_VIEWS[table]?.(filesOf(table), filesOf) ?? `SELECT * FROM ${filesOf(table)}`}`;
+      const filesOf = (name: TableName): string =>
+        parts.length > 0 ? readTable(name, filesOfParts(folder, parts, name)) : `(${nullsOf(name)})`;
+      return [table, viewOf(table, filesOf)];
     }),
   );
+  const catalogue = Object.entries(catalogueViews(sqlString(escapeGlob(root)))).filter(([view]) => wanted(view));
+  return [...stored, ...catalogue].map(([view, query]) => `CREATE TEMP VIEW ${view} AS ${query}`);
 }

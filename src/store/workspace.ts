@@ -1,15 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, realpathSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { check, lock } from 'proper-lockfile';
-import { hasCode, InputError } from '../lib/errors.js';
+import { hasCode, InputError, ifThereIsRoom } from '../lib/errors.js';
 import { namesIn } from '../lib/folders.js';
-import { readJson, writeJson } from '../lib/json.js';
+import { readJson, writeJson, writeWhole } from '../lib/json.js';
 import { Draft } from './draft.js';
 import { connect, type Parameters, plain, startQuery } from './duckdb.js';
 import { MANIFEST } from './parts.js';
+import { portableViews, VIEWS_FILE } from './portable-views.js';
 import { COLLECTIONS, type Collection, type Row, type TableName } from './tables.js';
 import { type SomeParts, viewStatements } from './views.js';
 
@@ -43,6 +44,8 @@ export class Workspace {
     // Older parts stay as they are, but the format is raised, since an older makto could not read new parts.
     if (readJson<{ format: number }>(workspace.path('workspace.json'))?.format !== FORMAT_VERSION)
       writeJson(workspace.path('workspace.json'), { format: FORMAT_VERSION });
+    const [file, views] = [workspace.path(VIEWS_FILE), portableViews()];
+    if (!existsSync(file) || readFileSync(file, 'utf8') !== views) ifThereIsRoom(() => writeWhole(file, views));
     return workspace;
   }
 
@@ -111,7 +114,10 @@ export class Workspace {
     const draft = new Draft(join(scratch, prefix + randomUUID()), this);
     await mkdir(draft.folder);
     try {
-      writeJson(join(draft.folder, MANIFEST), await build(draft));
+      const built = await build(draft);
+      // A file's own time would not survive a copy of the workspace.
+      const dated = collection === 'models' || collection === 'datasets';
+      writeJson(join(draft.folder, MANIFEST), dated ? { ...built, created_at: new Date().toISOString() } : built);
       for (const table of COLLECTIONS[collection]) await draft.seal(table);
       await mkdir(this.path(collection), { recursive: true });
       await rename(draft.folder, this.path(collection, id));

@@ -4,6 +4,7 @@ import { hashCheckpoint } from '../models/resolve.js';
 import { onlyGpus, visibleGpus } from '../runtime/gpus.js';
 import { runNative, type StepMetrics } from '../runtime/native.js';
 import { type StageContext, withLock } from '../stage/context.js';
+import { noteOwner } from '../stage/owners.js';
 
 /** `build` works in a folder that outlives a crash, and leaves a checkpoint in `output`. */
 export function buildModel<Details extends object>(
@@ -16,11 +17,12 @@ export function buildModel<Details extends object>(
   return withLock(context, id, async () => {
     const manifest = await workspace.ensure('models', id, async (draft) => {
       const folder = await takeOver(root);
+      noteOwner(context, root);
       const output = join(folder, 'output');
       await rm(output, { recursive: true, force: true });
       const details = await build(folder, output);
       await rename(output, draft.folder);
-      return { model: id, weights: await hashCheckpoint(draft.folder), ...details };
+      return { model: id, weights: await hashCheckpoint(draft.folder), run_id: context.runId, ...details };
     });
     await rm(root, { recursive: true, force: true });
     return manifest;
@@ -43,18 +45,18 @@ interface Launch {
   torchrun_args: string[];
 }
 
-/** Several processes go through torchrun. */
+/** Several processes go through torchrun. A trainer that pauses for a checkpoint to play says at which step. */
 export async function runTrainer(
   context: StageContext,
   jobFile: string,
   logName: string,
   { gpus, processes, torchrun_args }: Launch,
   onStep?: (metrics: StepMetrics) => void,
-): Promise<void> {
+): Promise<{ awaiting_play: number } | undefined> {
   const rendezvous = torchrun_args.length > 0 ? torchrun_args : ['--standalone'];
   const torchrun = ['-m', 'torch.distributed.run', '--nproc-per-node', String(processes), ...rendezvous];
   const launcher = processes > 1 || torchrun_args.length > 0 ? torchrun : [];
-  await runNative(context, [...launcher, '-m', 'makto_native.train', jobFile], logName, {
+  return await runNative(context, [...launcher, '-m', 'makto_native.train', jobFile], logName, {
     env: onlyGpus(await visibleGpus(), gpus),
     onStep,
   });

@@ -2,7 +2,7 @@ import type { Dataset } from '../datasets/dataset.js';
 import type { Generation } from '../evaluation/promotion.js';
 import { OUTCOME } from '../labels/verdict.js';
 import { InputError } from '../lib/errors.js';
-import { ancestryOf, type TrainedModel, trainedModels } from '../models/ancestry.js';
+import { ancestryOf, modelFolder, type TrainedModel, trainedModels } from '../models/ancestry.js';
 import { turnId } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
@@ -51,7 +51,7 @@ export interface Lineage {
 /** Traces a model, dataset, batch, game, or turn (`GAME/TURN`, as a row's id begins) in both directions. */
 export async function lineageOf(workspace: Workspace, id: string, withRows = false): Promise<Lineage> {
   const none = { origins: [], labels: [], verdicts: [], files: [], datasets: [] };
-  if (workspace.manifest('models', id)) {
+  if (modelFolder(workspace, id)) {
     const origins: Lineage['origins'] = [];
     for (const { model, parent, dataset } of ancestryOf(workspace, id)) {
       const [generation] = await workspace.query<Generation>('FROM generations WHERE candidate = $model', { model });
@@ -76,7 +76,13 @@ export async function lineageOf(workspace: Workspace, id: string, withRows = fal
       ...(await usesOf(workspace, among, { id })),
     };
   }
-  const [, game = '', turn] = /^(\w+)(?:\/(\d{1,6})(?:\/\w+)?)?$/.exec(id) ?? [];
+  const [, prefix = '', turn] = /^(\w+)(?:\/(\d{1,6})(?:\/\w+)?)?$/.exec(id) ?? [];
+  const [game = '', another] = await workspace.values(
+    "SELECT game_id FROM games WHERE starts_with(game_id, $prefix) AND $prefix <> '' ORDER BY 1 LIMIT 2",
+    { prefix },
+  );
+  if (another && game !== prefix)
+    throw new InputError(`"${prefix}" could be the game ${game} or ${another}: give more of it`);
   const place = `game_id = $game${turn ? ` AND turn = ${turn}` : ''}`;
   if ((await workspace.query(`SELECT turn FROM turns WHERE ${place} LIMIT 1`, { game })).length === 0)
     throw new InputError(`${workspace.root} has no model, dataset, batch, game or GAME/TURN called "${id}"`);

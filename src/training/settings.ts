@@ -1,5 +1,6 @@
 import { mapValues } from 'es-toolkit';
-import type { ArenaConfig } from '../arena/settings.js';
+import type { EvaluationConfig } from '../evaluation/settings.js';
+
 import { type Sections, section } from '../settings/fields.js';
 import type { StageContext } from '../stage/context.js';
 import * as objectives from './objectives/index.js';
@@ -17,5 +18,5 @@ export const trainingSections = {
   grpo: grpoSettings.nullable().default(null),
 };
 
-export type TrainingConfig = ArenaConfig & Sections<typeof trainingSections>;
+export type TrainingConfig = EvaluationConfig & Sections<typeof trainingSections>;
 export type TrainingContext = StageContext<TrainingConfig>;

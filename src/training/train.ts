@@ -1,24 +1,24 @@
-import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { omit } from 'es-toolkit';
-import type { z } from 'zod';
+import { resolveAgent } from '../agents/resolve.js';
 import { writeArrow } from '../datasets/arrow.js';
 import { requireDataset } from '../datasets/dataset.js';
 import { sourcesOf } from '../datasets/foreign-rows.js';
 import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
-import { readJson, writeJson } from '../lib/json.js';
+import { readJson } from '../lib/json.js';
 import { listRecords, type TrainedModel } from '../models/ancestry.js';
 import { templateArgumentsIn } from '../models/check.js';
-import { placeTrainer } from '../models/placement.js';
 import { resolveModel } from '../models/resolve.js';
-import { holdGpus, visibleGpus } from '../runtime/gpus.js';
-import { runNative, type StepMetrics } from '../runtime/native.js';
-import type { Workspace } from '../store/workspace.js';
-import { buildModel, runTrainer } from './build.js';
+import { runNative } from '../runtime/native.js';
+import { buildModel } from './build.js';
+import { extensionOf } from './extension.js';
+import { runOffline } from './offline.js';
 import { OBJECTIVES, type ObjectiveName, type TrainingContext } from './settings.js';
-import { openTensorBoard } from './tensorboard.js';
-import { LAUNCH, type Objective, OPERATIONAL, type ScratchModel } from './trainer-settings.js';
+import { stepsOfModel } from './step-metrics.js';
+import type { TrainerSettings } from './trainer-settings.js';
+import { BESIDE_SETTINGS, LAUNCH, OPERATIONAL, type ScratchModel } from './trainer-settings.js';
+import { reportValidationCost } from './validation-play.js';
 
 /** Raised whenever the same rows and settings would train another model. */
 const VERSION = 2;
@@ -32,29 +32,33 @@ export interface TrainingJob {
   source?: string;
 }
 
-/** Each step's metrics so far, while a model trains. */
-export const liveMetricsFile = (workspace: Workspace, model: string): string =>
-  workspace.path('training', model, 'metrics.jsonl');
-
 export async function train(
   context: TrainingContext,
   { objective, dataset, base, source }: TrainingJob,
 ): Promise<TrainedModel & { dataset: string }> {
   const { workspace, config, report } = context;
   const stored = requireDataset(workspace, dataset, OBJECTIVES[objective].rows);
-  const { held_out_rows, wordings } = stored;
-  const { base: configuredBase, ...own }: z.infer<Objective['settings']> = config[objective];
-  const start = base ?? configuredBase;
-  if (!start) throw new InputError('Name the model to start from with --base, or for SFT in sft.base');
-  const reference = typeof start === 'string' ? start : await newModel(context, start, dataset);
-  const parent = await resolveModel(context, reference);
+  const { base: configuredBase, ...own }: TrainerSettings = config[objective];
+  const given = base ?? configuredBase;
+  if (!given) throw new InputError('Name the model to start from with --base, or for SFT in sft.base');
+  const reference = typeof given === 'string' ? given : await newModel(context, given, dataset);
+  const start = await resolveModel(context, reference);
+  const extension = own.extend ? extensionOf(workspace, own.extend, { objective, dataset, start }) : undefined;
+  if (extension && validationShareOf(own) > validationShareOf(extension.from.settings))
+    throw new InputError(
+      `${objective}: ${own.extend} has learnt from the rows that would choose a checkpoint. Choose by play, with validation_pairs, or leave out keep_best and patience.`,
+    );
+  const parent = own.extend ? await resolveModel(context, own.extend) : start;
   const settings = { ...own, seed: config.seed };
   const chat_template_kwargs = templateArgumentsIn(config.sampling);
-  const id = `${objective}-${digest(VERSION, dataset, parent.checksum, chat_template_kwargs, omit(settings, OPERATIONAL))}`;
+  const play = own.validation_pairs
+    ? [omit(config.game, ['module']), config.plugin.revision, (await resolveAgent(context, reference)).fingerprint]
+    : [];
+  const id = `${objective}-${digest(VERSION, dataset, parent.checksum, chat_template_kwargs, omit(settings, OPERATIONAL), ...play)}`;
 
   report.training(id);
   const trained = await buildModel(context, id, async (folder, output) => {
-    const held_out = held_out_rows > 0 ? join(folder, 'held_out.arrow') : null;
+    const held_out = stored.held_out_rows > 0 ? join(folder, 'held_out.arrow') : null;
     const job = {
       objective,
       model: parent.folder,
@@ -63,36 +67,50 @@ export async function train(
       output,
       work_dir: join(folder, 'state'),
       chat_template_kwargs,
-      settings: omit(settings, LAUNCH),
+      settings: omit(settings, [...LAUNCH, ...BESIDE_SETTINGS]),
+      extends: extension && { ...extension.extends, reference: start.folder },
     };
     const sourceOf = await sourcesOf(stored, source);
     await writeArrow(workspace, dataset, 'train', job.train, sourceOf);
     if (held_out) await writeArrow(workspace, dataset, 'held_out', held_out, sourceOf);
-    writeJson(join(folder, 'job.json'), job);
-    const visible = await visibleGpus();
-    const placed = placeTrainer(objective, settings, visible.length);
-    await using _gpus = await holdGpus(context, visible, placed.gpus);
-    await using tensorBoard = await openTensorBoard(context);
-    const onStep = ({ step, ...metrics }: StepMetrics): void => {
-      appendFileSync(liveMetricsFile(workspace, id), `${JSON.stringify({ step, ...metrics })}\n`);
-      tensorBoard.log(id, step, metrics);
-    };
-    await runTrainer(context, join(folder, 'job.json'), `train-${objective}`, { ...settings, ...placed }, onStep);
+    await runOffline(context, { id, folder, job, settings, rival: reference });
     await listRecords(workspace, output, parent, dataset);
     return {
       objective,
       dataset,
       parent: parent.name,
-      wordings,
+      extends: extension?.extends,
+      wordings: stored.wordings,
       settings: { ...settings, chat_template_kwargs },
       report: readJson(join(output, 'report.json')) as TrainedModel['report'],
     };
   });
 
-  const { steps, held_out, held_out_before } = trained.report;
-  const loss = (metrics: typeof held_out): string => metrics?.loss?.toFixed(3) ?? '?';
-  report.note(`${steps} steps${held_out ? `, held-out loss ${loss(held_out_before)} → ${loss(held_out)}` : ''}: ${id}`);
+  if (own.validation_pairs) await reportValidationCost(context, id);
+  reportResult(context, trained);
   return trained;
+}
+
+/** The share of a dataset's training games that is set aside to choose a checkpoint. */
+const validationShareOf = ({
+  keep_best,
+  patience,
+  validation_pairs,
+  validation_share = 0.05,
+}: Partial<TrainerSettings>): number => ((keep_best || patience) && !validation_pairs ? validation_share : 0);
+
+function reportResult(
+  { workspace, report }: TrainingContext,
+  { model, objective, report: summary }: TrainedModel,
+): void {
+  // A model that an earlier run trained has had no step reported in this one.
+  for (const { step, ...metrics } of stepsOfModel(workspace, model)) report.metrics(objective, model, step, metrics);
+  const { steps, kept_step = steps, held_out, held_out_before } = summary;
+  const loss = (metrics: typeof held_out): string => metrics?.loss?.toFixed(3) ?? '?';
+  const kept = kept_step < steps ? `, keeping step ${kept_step}` : '';
+  report.note(
+    `${steps} steps${kept}${held_out ? `, held-out loss ${loss(held_out_before)} → ${loss(held_out)}` : ''}: ${model}`,
+  );
 }
 
 async function newModel(context: TrainingContext, sizes: ScratchModel, dataset: string): Promise<string> {

@@ -23,6 +23,12 @@ export const trainerFields = {
     .default(null),
   games_per_batch: count.default(4),
   max_held_out_rows: count.nullable().default(null),
+  validate_every: count.optional(),
+  keep_best: z.boolean().optional(),
+  patience: count.optional(),
+  validation_share: z.number().gt(0).max(0.5).optional(),
+  validation_pairs: count.max(10_000).optional(),
+  extend: z.string().min(1).optional(),
   device: z.enum(['auto', 'cpu', 'cuda']).default('auto'),
   precision: z.enum(['auto', 'bf16', 'fp32']).default('auto'),
   sharding: z.enum(['none', 'fsdp']).default('none'),
@@ -35,6 +41,15 @@ export const trainerFields = {
 
 /** Settings for starting the trainer, which itself never sees them. */
 export const LAUNCH = ['gpus', 'processes', 'torchrun_args'] as const;
+/** Settings that have sections of their own in a job file. */
+export const BESIDE_SETTINGS = [
+  'validate_every',
+  'keep_best',
+  'patience',
+  'validation_share',
+  'validation_pairs',
+  'extend',
+] as const;
 /** Settings that decide how the work is done, not what comes of it. */
 export const OPERATIONAL = ['sharding', 'memory_gib', 'checkpoint_every_s', ...LAUNCH] as const;
 
@@ -62,3 +77,5 @@ export interface Objective {
   /** Its section of a config. With a `base` there, it needs no `--base`. */
   settings: z.ZodType<z.infer<z.ZodObject<typeof trainerFields>> & { base?: string | ScratchModel }>;
 }
+
+export type TrainerSettings = z.infer<Objective['settings']>;

@@ -75,7 +75,7 @@ test('the example of rules', async () => {
 test('the example of a rubric', async () => {
   const { printed, sent } = await runExample('rubric');
   expect(sent[0]).toMatch(/^You review speeches/);
-  expect(printed[2]).toMatch(new RegExp(`^${printed[1]}, on[sS]*accepted +good +[1-9]`));
+  expect(printed[2]).toMatch(new RegExp(`^${printed[1]}, on[^]*accepted +good +[1-9]`));
 });
 
 test('the example of an environment', async () => {

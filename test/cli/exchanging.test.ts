@@ -70,7 +70,8 @@ describe.each(['trl', 'llama-factory'])('a dataset exported for %s', (trainer) =
       );
     }
     if (format === 'csv') expect(readFileSync(join(out, 'train.csv'), 'utf8')).toContain(`"'=SUM(A1)`);
-    if (trainer === 'trl') return expect(readdirSync(out).sort()).toEqual([`test.${format}`, `train.${format}`]);
+    if (trainer === 'trl')
+      return expect(readdirSync(out).sort()).toEqual(['README.md', `test.${format}`, `train.${format}`]);
     expect(JSON.parse(readFileSync(join(out, 'dataset_info.json'), 'utf8')).makto_kto_train).toMatchObject({
       file_name: `train.${format}`,
       formatting: format === 'csv' ? 'alpaca' : 'sharegpt',

@@ -89,7 +89,7 @@ test.each([
     { agents: { gpt: { type: 'openai', model: 'm', api_key_env: 'UNSET_KEY' } }, 'verification.judge': 'gpt' },
     'UNSET_KEY, which is not set',
   ],
-  [{ 'battle.seating': { self_play: 'random' } }, 'KTO would learn from "champion", who has no seat'],
+  [{ 'battle.seating': { self_play: 'random' } }, 'the run would learn from "champion", who has no seat'],
   [{ 'kto_dataset.balance': { role: { guard: 0.2 } } }, 'the board has no guard'],
   [{ 'use.kto_dataset': 'nothing' }, 'has no dataset "nothing"'],
 ])('the pipeline finds %j before any work', (set, message) => {

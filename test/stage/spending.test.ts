@@ -78,7 +78,7 @@ test('battles that share some games pay for each once, and store each answer wit
 
 test('a journalled answer is not used for another prompt at the same turn', async () => {
   const { config, signal: halt } = stageContext({ game: GAME });
-  const [decision] = sampleDecisions(config);
+  const [decision] = await sampleDecisions(config);
   const root = scratch();
   const asked = [];
   for (const content of ['one', 'two', 'one']) {

@@ -30,8 +30,9 @@ class Batch:
 
 
 class BatchPlan:
-    def __init__(self, rows: list[Row], settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, rows: list[Row], settings: Settings, steps_before: int = 0) -> None:
+        """An extension goes on through the rows from where `steps_before` ended."""
+        self._settings, self._steps_before = settings, steps_before
         self._games = np.unique([row.group for row in rows], return_inverse=True)[1]
         self._copies = np.array([row.copies for row in rows])
         self._epochs: dict[int, list[Batch]] = {}
@@ -40,12 +41,13 @@ class BatchPlan:
         self.steps = min(steps, settings.max_steps or steps)
 
     def batch(self, step: int) -> Batch:
-        epoch, position = divmod(step, self.steps_per_epoch)
+        epoch, position = divmod(self._steps_before + step, self.steps_per_epoch)
         return self.epoch(epoch)[position]
 
     def rows_reached(self) -> Ints:
-        """The rows that some step trains on: all of them, unless the run ends within its first epoch."""
-        return np.unique(np.concatenate([batch.rows for batch in self.epoch(0)[: self.steps]]))
+        """The rows that some step trains on: all of them, unless the run holds no whole epoch."""
+        steps = range(min(self.steps, 2 * self.steps_per_epoch))
+        return np.unique(np.concatenate([self.batch(step).rows for step in steps]))
 
     def epoch(self, number: int) -> list[Batch]:
         if number not in self._epochs:

@@ -26,6 +26,10 @@ def fingerprint(job: Job, rows: list[Row]) -> str:
     settings = asdict(replace(job.settings, checkpoint_every_s=0, memory_gib=None, sharding="none"))
     files = [(file.name, file.stat().st_mtime_ns) for file in sorted(Path(job.model).glob("*.safetensors"))]
     digest = hashlib.sha256(repr((job.objective, job.model, files, settings, job.online)).encode())
+    if job.validation.chooses or job.validation.plays or job.extends:
+        digest.update(
+            repr((replace(job.validation, win_rates=None), job.validation.plays, job.extends)).encode()
+        )
     for row in rows:
         digest.update(repr((row.group, row.label, row.copies)).encode())
         for sequence in row.sequences:
@@ -42,8 +46,8 @@ class Checkpoints:
 
     def cached_scores(self, name: str, compute: Callable[[], RowScores]) -> RowScores:
         """Scores of the starting model. They are saved, so that a resumed job need not compute them."""
-        path = self.folder / f"{name}-scores.safetensors"
-        if not self._cluster.max(not path.exists()):
+        path = self._scores_file(name)
+        if self.has_scores(name):
             return RowScores(**safetensors.torch.load_file(path, str(self._cluster.device)))
         scores = compute()
         if self._cluster.is_main:
@@ -51,16 +55,24 @@ class Checkpoints:
             write_atomically(path, safetensors.torch.save(tensors))
         return scores
 
+    def has_scores(self, name: str) -> bool:
+        return not self._cluster.max(not self._scores_file(name).exists())
+
     def save(self, optimiser: Optimiser, history: list[Metrics]) -> None:
         """`history` has an entry for each step done, which fixes the place in the data and the schedule."""
         partial, older = self.folder / "partial", self._saved()
+        target = self.folder / f"step-{len(history):09d}"
+        if self._cluster.max(target.exists()):  # Only the step's metrics have changed.
+            if self._cluster.is_main:
+                write_atomically(target / "history.json", json.dumps(history).encode())
+            return
         if self._cluster.is_main and partial.exists():
             shutil.rmtree(partial)
         self._cluster.barrier()
         distributed_checkpoint.save(self._state(optimiser), checkpoint_id=partial)
         if self._cluster.is_main:
             write_atomically(partial / "history.json", json.dumps(history).encode())
-            partial.rename(self.folder / f"step-{len(history):09d}")
+            partial.rename(target)
             for folder in older:
                 shutil.rmtree(folder)
 
@@ -78,6 +90,21 @@ class Checkpoints:
             torch.cuda.set_rng_state(state["random"]["cuda"])
         history: list[Metrics] = json.loads((saved[-1] / "history.json").read_text())
         return history
+
+    def save_best(self, optimiser: Optimiser, history: list[Metrics]) -> None:
+        """The earlier best goes only once no saved history names it as the best."""
+        best = self.folder / f"best-{len(history)}"
+        distributed_checkpoint.save(optimiser.weights(), checkpoint_id=best)
+        self.save(optimiser, history)
+        if self._cluster.is_main:
+            for folder in set(self.folder.glob("best-*")) - {best}:
+                shutil.rmtree(folder)
+
+    def restore_best(self, optimiser: Optimiser, step: int) -> None:
+        distributed_checkpoint.load(optimiser.weights(), checkpoint_id=self.folder / f"best-{step}")
+
+    def _scores_file(self, name: str) -> Path:
+        return self.folder / f"{name}-scores.safetensors"
 
     def _saved(self) -> list[Path]:
         return sorted(self.folder.glob("step-*"))

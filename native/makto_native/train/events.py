@@ -36,6 +36,9 @@ class Events:
     def note(self, message: str) -> None:
         self._emit(event="note", message=message)
 
+    def result(self, value: object) -> None:
+        self._emit(event="result", value=value)
+
     def error(self, message: str) -> None:
         self._emit(event="error", message=message)
 

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, SkipValidation, TypeAdapter, ValidationE
 
 from .events import TrainingError
 from .objectives import OBJECTIVES
-from .settings import NonEmptyPath, Online, Settings
+from .settings import Extension, NonEmptyPath, Online, Settings, Validation
 
 _STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
@@ -26,6 +26,8 @@ class Job:
     chat_template_kwargs: dict[str, Any] | None = None
     settings: SkipValidation[Settings] = Settings()  # read_job checks it against the objective's class
     online: Online | None = None
+    validation: Validation = Validation()
+    extends: Extension | None = None
 
 
 def read_job(path: Path) -> Job:

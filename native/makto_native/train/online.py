@@ -51,8 +51,9 @@ class Learner:
         self._reader = RolloutReader(self.model, self.tokenizer)
         self._checkpoints = Checkpoints(job.work_dir / fingerprint(job, []), cluster)
         longest = context_length(self.model.config) or 0
+        first = job.extends.reference if job.extends else job.model
         # The reference model is placed first, so that the memory budget accounts for it.
-        frozen = load_model(job.model).requires_grad_(False) if online.beta else None
+        frozen = load_model(first).requires_grad_(False) if online.beta else None
         reference = frozen and make_scorer(frozen, longest, cluster, Events(None))
         self.engine, self._optimiser = set_up(
             self.model, longest, settings, cluster, self._checkpoints, events

@@ -48,6 +48,9 @@ class Optimiser:
         self._adam.zero_grad()
         return metrics
 
+    def weights(self) -> dict[str, Tensor]:
+        return {name: parameter.detach() for name, parameter in self._parameters.items()}
+
     def state(self) -> dict[str, dict[str, Tensor]]:
         """The live tensors of each trained parameter: its value and its moments."""
         return {

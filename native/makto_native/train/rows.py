@@ -55,6 +55,21 @@ class Dataset:
         left_out = Counter({f"outside the seeded sample of {count}": len(self.rows) - count})
         return replace(self, rows=[self.rows[index] for index in chosen], dropped=self.dropped + left_out)
 
+    def set_aside(self, share: float, seed: int) -> tuple["Dataset", "Dataset"]:
+        """The rest, and the rows of a share of the groups."""
+        groups = sorted({row.group for row in self.rows})
+        if len(groups) < 2:
+            raise TrainingError(
+                "Choosing a checkpoint sets whole games aside, and these rows are all of one. "
+                "Give more, or leave out keep_best and patience."
+            )
+        count = max(1, round(share * len(groups)))
+        chosen = {groups[index] for index in np.random.default_rng(seed).permutation(len(groups))[:count]}
+        aside = [row for row in self.rows if row.group in chosen]
+        rest = [row for row in self.rows if row.group not in chosen]
+        left_out = Counter({"set aside for validation": len(aside)})
+        return replace(self, rows=rest, dropped=self.dropped + left_out), Dataset(aside, Counter())
+
 
 def read_dataset(
     path: Path, encoder: ChatEncoder, max_length: int, labelled: bool, paired: bool = False

@@ -61,3 +61,31 @@ class Online:
     beta: NonNegativeFloat = 0
     minibatches: PositiveInt = 1
     iterations: PositiveInt = 1
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How an offline job looks at its model on the way. docs/validation.md explains each."""
+
+    every: PositiveInt | None = None
+    keep_best: bool = False
+    patience: PositiveInt | None = None
+    share: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    win_rates: dict[int, float] | None = None
+    """By step, for a job whose caller has each checkpoint play. It pauses at the first that has none."""
+
+    @property
+    def chooses(self) -> bool:
+        return self.keep_best or self.patience is not None
+
+    @property
+    def plays(self) -> bool:
+        return self.win_rates is not None
+
+
+@dataclass(frozen=True)
+class Extension:
+    """The finished training that a job goes on from. The job's `model` is the one that it gave."""
+
+    reference: Annotated[str, Field(min_length=1)]  # the model that it started from
+    steps: NonNegativeInt

@@ -17,8 +17,10 @@ from .memory import GIB, MEMORY_REMEDY, Budget, default_budget, free_memory, is_
 from .models.loading import make_scorer
 from .objectives.base import Objective, RowScores
 from .optimiser import Optimiser, learning_rate
-from .settings import Settings
+from .settings import Settings, Validation
+from .validation import WIN_RATE, AwaitingPlay, ValidationPlan
 
+REFERENCE = "reference"
 _TRAINING_BYTES = 12  # of a trained parameter: its gradient and its two moments
 
 
@@ -58,49 +60,95 @@ class Trainer:
         self,
         model: PreTrainedModel,
         objective: Objective,
-        held_out: Objective | None,
+        unseen: dict[str, Objective],
         cluster: Cluster,
         checkpoints: Checkpoints,
         events: Events,
+        validation: Validation = Validation(),
+        steps_before: int = 0,
     ) -> None:
-        self.objective, self._held_out, self._settings = objective, held_out, objective.settings
+        """`unseen` has the rows that are only scored, if there are any: `held_out` and `validation`."""
+        self.objective, self._unseen, self._settings = objective, unseen, objective.settings
         self._cluster, self._checkpoints, self._events = cluster, checkpoints, events
-        self.plan = BatchPlan(objective.rows, self._settings)
-        longest = max(each.longest for each in (objective, held_out) if each)
+        self.plan = BatchPlan(objective.rows, self._settings, steps_before)
+        self.validation = ValidationPlan(validation, self.plan)
+        longest = max(each.longest for each in (objective, *unseen.values()))
         self.engine, self._optimiser = set_up(model, longest, self._settings, cluster, checkpoints, events)
+        self._saved_at = time.monotonic()
 
-    def score_starting_model(self) -> Metrics | None:
-        """Gives the objectives their reference, and returns the held-out metrics before training."""
+    def score_reference(self) -> None:
+        """Gives the objectives their reference: this model's scores, unless another's were saved before."""
         self.engine.scorer.untrained = True
+        for name, unseen in self._unseen.items():
+            unseen.reference = self._checkpoints.cached_scores(name, partial(self._score, unseen))
         if self.objective.needs_reference:
-            self.objective.reference = self._checkpoints.cached_scores("reference", self._score_reference)
-        if self._held_out:
-            self._held_out.reference = self._checkpoints.cached_scores("held-out", self._score_held_out)
+            self.objective.reference = self._checkpoints.cached_scores(REFERENCE, self._score_reached)
         self.engine.scorer.untrained = False
-        return _held_out_metrics(self._held_out, self._held_out.reference) if self._held_out else None
+
+    def evaluate_start(self, is_reference: bool) -> Metrics | None:
+        """The held-out metrics before training."""
+        if not (held_out := self._unseen.get("held_out")):
+            return None
+        if is_reference:
+            return _unseen_metrics(held_out, held_out.reference)
+        return _unseen_metrics(
+            held_out, self._checkpoints.cached_scores("start", partial(self._score, held_out))
+        )
 
     def train(self) -> list[Metrics]:
         """Runs the steps that no checkpoint holds yet, and returns the metrics of every step."""
         history = self._checkpoints.restore(self._optimiser)
-        if history:
+        self._saved_at = time.monotonic()
+        if history and self._awaits_play(history):
+            self._conclude_step(history)
+        elif history:
             self._events.note(f"Resumed after step {len(history)} of {self.plan.steps}.")
-        saved_at = time.monotonic()
-        for step in range(len(history), self.plan.steps):
+        while (step := len(history)) < self.plan.steps and not self.validation.has_stalled(history):
             batch, rate = self.plan.batch(step), learning_rate(self._settings, step, self.plan.steps)
             metrics = self.engine.backward(self.objective, batch)
             metrics = self._optimiser.step(rate, metrics, f"at step {step + 1}")
-            history.append(metrics | {"learning_rate": rate})
-            # The processes' clocks differ, and all must save together.
-            if self._cluster.max(time.monotonic() - saved_at >= self._settings.checkpoint_every_s):
-                self._checkpoints.save(self._optimiser, history)
-                saved_at = time.monotonic()
-            self._events.progress("train", step + 1, self.plan.steps, history[-1])
+            looked = self._look() if self.validation.is_due(step + 1) else {}
+            history.append(metrics | {"learning_rate": rate} | looked)
+            self._conclude_step(history)
+        if best := self.validation.best_step(history):
+            self._checkpoints.restore_best(self._optimiser, best)
         return history
 
     def evaluate(self) -> Metrics | None:
-        return _held_out_metrics(self._held_out, self._score_held_out()) if self._held_out else None
+        held_out = self._unseen.get("held_out")
+        return _unseen_metrics(held_out, self._score(held_out)) if held_out else None
 
-    def _score_reference(self) -> RowScores:
+    def _look(self) -> Metrics:
+        """Where rows choose the checkpoint, they are not the held-out ones, which a test may use later."""
+        name = "validation" if "validation" in self._unseen else "held_out"
+        if not (unseen := self._unseen.get(name)):
+            return {}
+        return {f"{name}/{key}": value for key, value in _unseen_metrics(unseen, self._score(unseen)).items()}
+
+    def _awaits_play(self, history: list[Metrics]) -> bool:
+        return (
+            self.validation.settings.plays
+            and self.validation.is_due(len(history))
+            and WIN_RATE not in history[-1]
+        )
+
+    def _conclude_step(self, history: list[Metrics]) -> None:
+        step = len(history)
+        if played := self._awaits_play(history):
+            win_rate = (self.validation.settings.win_rates or {}).get(step)
+            if win_rate is None:
+                self._checkpoints.save(self._optimiser, history)
+                raise AwaitingPlay(step)
+            history[-1][WIN_RATE] = win_rate
+        is_best = self.validation.is_due(step) and self.validation.best_step(history) == step
+        # The processes' clocks differ, and all must save together.
+        is_time = self._cluster.max(time.monotonic() - self._saved_at >= self._settings.checkpoint_every_s)
+        if is_best or is_time or played:
+            (self._checkpoints.save_best if is_best else self._checkpoints.save)(self._optimiser, history)
+            self._saved_at = time.monotonic()
+        self._events.progress("train", step, self.plan.steps, history[-1])
+
+    def _score_reached(self) -> RowScores:
         rows = self.plan.rows_reached()
         scores = self.engine.score(self.objective, rows, partial(self._events.progress, "reference"))
 
@@ -111,13 +159,12 @@ class Trainer:
 
         return RowScores(*map(for_all_rows, scores))
 
-    def _score_held_out(self) -> RowScores:
-        assert self._held_out
-        rows = np.arange(len(self._held_out.rows))
-        return self.engine.score(self._held_out, rows, partial(self._events.progress, "held_out"))
+    def _score(self, unseen: Objective) -> RowScores:
+        rows = np.arange(len(unseen.rows))
+        return self.engine.score(unseen, rows, partial(self._events.progress, "held_out"))
 
 
-def _held_out_metrics(held_out: Objective, scores: RowScores) -> Metrics:
-    metrics = held_out.metrics(Batch.of_all(held_out.rows), scores)
+def _unseen_metrics(unseen: Objective, scores: RowScores) -> Metrics:
+    metrics = unseen.metrics(Batch.of_all(unseen.rows), scores)
     require_finite(metrics, "on the held-out rows")
     return metrics

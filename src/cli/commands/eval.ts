@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { decimal, given, wholeNumber } from '../options.js';
-import { recordsOption, start } from './shared.js';
+import { detectOption, recordsOption, start } from './shared.js';
 
 const TASK_OPTIONS = [
   new Option('--tasks <file>', "evaluate one model on the val_tasks of a task file, in Explorer's format"),
@@ -33,6 +33,7 @@ function price(text: string): { input: number; output: number } {
 export function defineEval(command: Command): void {
   recordsOption(command, 'with --offline: the human games')
     .option('--pairs <n>', 'how many deals, each played from both sides', wholeNumber)
+    .addOption(detectOption().conflicts(['pairs', 'offline']))
     .option('--board <name>', 'the board to play on')
     .option('--side <side>', 'compare the two on this side only')
     .option('--opponent <agent>', 'have both play this agent, rather than each other')
@@ -42,11 +43,11 @@ export function defineEval(command: Command): void {
     command.addOption(
       option
         .helpGroup('One model on puzzles:')
-        .conflicts(['pairs', 'board', 'side', 'opponent', 'tournament', 'offline', 'records']),
+        .conflicts(['pairs', 'detect', 'board', 'side', 'opponent', 'tournament', 'offline', 'records']),
     );
 
   command.action(async (agents: string[], options, cli: Command) => {
-    const { pairs, board, side, opponent, tournament, offline, records } = options;
+    const { detect, pairs = detect, board, side, opponent, tournament, offline, records } = options;
     const [candidate, baseline] = agents;
     if (TASK_OPTIONS.some((option) => options[option.attributeName()] !== undefined)) {
       if (agents.length !== (options.model ? 0 : 1)) cli.error('error: name one agent or checkpoint, or give --model');
@@ -54,7 +55,7 @@ export function defineEval(command: Command): void {
         cli.error('error: --base-url, --api-key-env and --price are for --model');
       return (await import('../eval-tasks.js')).startTaskEvaluation(candidate, options);
     }
-    const flags = { 'evaluation.pairs': pairs, 'game.board': board };
+    const flags = { 'evaluation.pairs': pairs, 'game.board': board, 'evaluation.board': board };
     if (offline && (tournament || pairs || board))
       cli.error('error: --offline plays no games, so it takes no --tournament, --pairs or --board');
     if (records && !offline) cli.error('error: --records is for --offline');

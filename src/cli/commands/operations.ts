@@ -45,9 +45,9 @@ export function addOperations(program: Command): void {
 
 function addRuns(parent: Command): void {
   const runs = () => import('../runs.js');
-  command(parent, 'list', 'every run, with its status and spending', { isDefault: true }).action(async (options) =>
-    (await runs()).listRuns(options),
-  );
+  command(parent, 'list', 'every run, with its status and spending', { isDefault: true })
+    .option('--tag <tag>', 'only those with this tag (repeatable)', oneMore)
+    .action(async (options) => (await runs()).listRuns(options));
   command(parent, 'show <run>', "a run's spending, log and result").action(async (id, options) =>
     (await runs()).showRun(id, options),
   );

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { filterIn } from '../options.js';
+import { filterIn, oneMore } from '../options.js';
 import { command, filtered, overridable } from './shared.js';
 
 /** The commands that only read the workspace. */
@@ -10,6 +10,12 @@ export function addReports(program: Command): void {
     .action(async (options) =>
       (await import('../stats.js')).showStats({ ...filterIn(options), game: options.game }, options),
     );
+
+  command(program, 'compare [runs...]', 'one table of the variants of a sweep (the latest by default), or of any runs')
+    .option('--baseline <variant>', 'the variant, or the run, to take differences from')
+    .option('--metric <name>', 'only this metric (repeatable)', oneMore)
+    .option('--out <dir>', 'also write Markdown, LaTeX, CSV and a plot into a new or empty folder')
+    .action(async (runs, options) => (await import('../compare.js')).showComparison(runs, options));
 
   command(program, 'monitor [run]', "watch an online training's pool and rewards (the latest one's by default)").action(
     async (run, options) => (await import('../monitor.js')).showMonitor(run, options),

@@ -1,6 +1,6 @@
-import type { Command, CommandOptions } from 'commander';
+import { type Command, type CommandOptions, Option } from 'commander';
 import type { WorkflowName } from '../../runs/request.js';
-import { dollars, moment, type Options, oneMore, setting, wholeNumber } from '../options.js';
+import { dollars, moment, type Options, oneMore, pairsForDifference, setting, wholeNumber } from '../options.js';
 
 // Temporal takes most of a second to load, so each command imports what it needs when it runs.
 
@@ -32,3 +32,10 @@ export async function start(workflow: WorkflowName, options: Options, args?: obj
   const { requestFor, startRun } = await import('../start.js');
   await startRun(requestFor(workflow, options, args, flags), options);
 }
+
+/** Its value arrives as the number of pairs. */
+export const detectOption = (): Option =>
+  new Option(
+    '--detect <difference>',
+    'evaluate on enough pairs to detect this difference in win rate, such as 0.05',
+  ).argParser(pairsForDifference);

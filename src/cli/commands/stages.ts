@@ -1,9 +1,9 @@
-import { Argument, type Command } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import { PLAY_OBJECTIVES } from '../../datasets/settings.js';
 import { OBJECTIVE_NAMES } from '../../training/settings.js';
-import { filterIn, wholeNumber } from '../options.js';
+import { decimal, filterIn, given, oneMore, varied, wholeNumber, wholeNumbers } from '../options.js';
 import { defineEval } from './eval.js';
-import { budgeted, command, filtered, overridable, recordsOption, start } from './shared.js';
+import { budgeted, command, detectOption, filtered, overridable, recordsOption, start } from './shared.js';
 
 const RULES = ['--rules <name>', "one of the game's rule sets, such as outcome, or a module of your own"] as const;
 const labelFlags = (rules?: string, agents?: string[]) => ({ 'labels.rules': rules, 'kto_dataset.agents': agents });
@@ -13,6 +13,8 @@ export function addStages(program: Command): void {
   const run = (usage: string, description: string): Command =>
     overridable(budgeted(command(program, usage, description)))
       .option('--seed <n>', 'the seed of everything random', wholeNumber)
+      .option('--name <name>', 'a name for the run, and for the model or dataset that it makes')
+      .option('--tag <tag>', 'a tag for the same (repeatable)', oneMore)
       .option('--dry-run', 'estimate calls and cost, and show which GPUs would be used; start nothing');
   const stage = (usage: string, description: string): Command =>
     run(usage, description).option('--config <config>', 'take settings from a config file or a shipped config');
@@ -22,7 +24,24 @@ export function addStages(program: Command): void {
   recordsOption(
     run('run [config]', 'run the whole pipeline from a config file or a shipped config (quickstart by default)'),
     'expert records or original logs to learn from',
-  ).action((config, { records, ...options }) => start('makto', { ...options, config }, {}, { records }));
+  )
+    .addOption(detectOption())
+    .action((config, { records, detect, ...options }) =>
+      start('makto', { ...options, config }, {}, { records, 'evaluation.pairs': detect }),
+    );
+
+  recordsOption(
+    run('sweep [config]', "run a config's variants on several seeds, and compare them"),
+    'expert records or original logs to learn from',
+  )
+    .option('--vary <key=values>', 'try each of these values, as in labels.rules=default,outcome (repeatable)', varied)
+    .addOption(new Option('--seeds <list>', 'the seeds, such as 1,2,3').argParser(wholeNumbers).conflicts('seed'))
+    .option('--baseline <variant>', 'the variant to take differences from (default: the first)')
+    .addOption(detectOption())
+    .action((config, { records, detect, vary, baseline, seeds, ...options }) => {
+      const args = given({ vary, baseline, seeds: options.seed === undefined ? seeds : [options.seed] });
+      return start('sweep', { ...options, config }, args, { records, 'evaluation.pairs': detect });
+    });
 
   stage('import <paths...>', "store expert records and the original release's logs, found at any depth").action(
     (paths, options) => start('importGames', options, { paths }),
@@ -62,6 +81,11 @@ export function addStages(program: Command): void {
     )
     .option('--base <model>', 'the model to start from: a workspace id, a folder or a Hugging Face id')
     .action((objective, { dataset, base, ...options }) => start('train', options, { objective, dataset, base }));
+
+  run('extend <model>', 'train a finished model for longer, from where it ended')
+    .addOption(new Option('--epochs <n>', 'how many more epochs').argParser(decimal).conflicts('steps'))
+    .option('--steps <n>', 'how many more steps, or for GRPO updates', wholeNumber)
+    .action(async (model, options) => (await import('../extend.js')).extendModel(model, options));
 
   defineEval(
     stage('eval [agents...]', 'compare a candidate with a baseline on paired games, or score one model on puzzles'),

@@ -22,7 +22,7 @@ export const storedMetrics = (
 
 /** Measures one update of one learner, unless that was done before, for the `updates` view and for TensorBoard. */
 export async function storeMetrics(
-  { workspace, tensorBoard }: OnlineContext,
+  { workspace, tensorBoard, report }: OnlineContext,
   learner: Learner,
   update: number,
   split: Split,
@@ -39,6 +39,7 @@ export async function storeMetrics(
     tensorBoard.log(model, update, metrics);
     return { model, update, split, metrics };
   });
+  report.metrics('grpo', model, update, stored.metrics);
   return stored.metrics;
 }
 

@@ -58,7 +58,7 @@ export async function playUpdate(context: OnlineContext, update: number): Promis
   const games: string[] = [];
   const replaced: (Episode & { model: string })[] = [];
   for (let [round, wanted] = [0, settings.tasks]; wanted > 0; round++) {
-    const first = (update - 1) * settings.tasks + round * TASKS_BETWEEN_ROUNDS;
+    const first = ((session.extends?.steps ?? 0) + update - 1) * settings.tasks + round * TASKS_BETWEEN_ROUNDS;
     const groups = range(first, first + wanted).map((task) => ({
       task,
       games: groupFor(config, session, task, policyVersion),

@@ -4,8 +4,10 @@ import type { OwnParts } from '../../agents/own-parts.js';
 import { ownPartsOf } from '../../agents/own-parts.js';
 import { type ResolvedAgent, resolveAgent } from '../../agents/resolve.js';
 import { digest } from '../../lib/digest.js';
+import type { TrainedModel } from '../../models/ancestry.js';
 import { type Model, resolveModel } from '../../models/resolve.js';
 import { visibleGpus } from '../../runtime/gpus.js';
+import { extensionOf } from '../extension.js';
 import type { TrainingConfig, TrainingContext } from '../settings.js';
 import { OPERATIONAL } from '../trainer-settings.js';
 import { type Placed, placeLearners } from './placement.js';
@@ -29,6 +31,9 @@ export interface Session {
   /** Holds the inboxes and weights. It outlives a crash, and is removed at the end. */
   folder: string;
   parent: Model;
+  /** The same as the parent, unless the session extends the parent's training. */
+  start: Model;
+  extends: TrainedModel['extends'];
   learners: Learner[];
   opponent: ResolvedAgent | undefined;
   /** The prompts and code through which the learners play. */
@@ -38,7 +43,9 @@ export interface Session {
 export async function planSession(context: TrainingContext, base: string): Promise<Session> {
   const { config, workspace } = context;
   const settings = config.grpo as GrpoSettings;
-  const parent = await resolveModel(context, base);
+  const start = await resolveModel(context, base);
+  const extension = settings.extend ? extensionOf(workspace, settings.extend, { objective: 'grpo', start }) : undefined;
+  const parent = settings.extend ? await resolveModel(context, settings.extend) : start;
   const opponent = settings.opponent ? await resolveAgent(context, settings.opponent) : undefined;
   const placed = placeLearners(config, (await visibleGpus()).length);
   const own = ownPartsOf(config.sampling);
@@ -61,7 +68,7 @@ export async function planSession(context: TrainingContext, base: string): Promi
     inbox: join(folder, learner.side, 'inbox'),
     weightsDir: join(folder, learner.side, 'weights'),
   }));
-  return { id, settings, folder, parent, learners, opponent, own };
+  return { id, settings, folder, parent, start, extends: extension?.extends, learners, opponent, own };
 }
 
 /** What a server calls one policy version of a learner. Version 0 is the checkpoint itself, under its usual name. */

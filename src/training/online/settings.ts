@@ -47,6 +47,7 @@ const grpoFields = z.strictObject({
   minibatches: count.default(1),
   iterations: count.default(1),
   ...pick(trainerFields, [...AS_OFFLINE, ...LAUNCH]),
+  extend: trainerFields.extend,
   schedule: trainerFields.schedule.unwrap().default('constant'),
   warmup_ratio: trainerFields.warmup_ratio.unwrap().default(0),
 });

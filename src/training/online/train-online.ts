@@ -6,6 +6,8 @@ import { AgentConnections } from '../../arena/connections.js';
 import { percent } from '../../lib/figures.js';
 import { type LoadedWeights, loadWeights } from '../../models/adapters.js';
 import { withLock } from '../../stage/context.js';
+import { noteOwner } from '../../stage/owners.js';
+import { costOfGames } from '../../store/games.js';
 import { storeSources } from '../../store/sources.js';
 import type { TrainingContext } from '../settings.js';
 import { openTensorBoard } from '../tensorboard.js';
@@ -30,12 +32,15 @@ export async function trainOnline(context: TrainingContext, base: string) {
   await withLock(context, session.id, async () => {
     if (!existsSync(folder) && learners.every(({ model }) => workspace.manifest('models', model))) return;
     await mkdir(folder, { recursive: true });
+    noteOwner(context, folder);
     const sources = [...session.own.sources, ...(config.plugin.sources ?? [])];
     for (const { model } of learners) await storeSources(workspace, model, sources);
     await runTogether(context, session, monitor);
     await rm(folder, { recursive: true });
   });
   monitor.advance({ state: 'finished', update: settings.updates, weights: settings.updates });
+
+  await reportStored(context, session);
 
   const results = learners.map((learner) => {
     const rewardAt = (update: number): number =>
@@ -53,6 +58,26 @@ export async function trainOnline(context: TrainingContext, base: string) {
     return { side: testedSide(side), model, reward: [first, last] as const, by_chance };
   });
   return { parent: session.parent.name, updates: settings.updates, learners: results };
+}
+
+/** Reports what an earlier run may have trained and paid for. */
+async function reportStored(
+  { workspace, report }: TrainingContext,
+  { id, learners, settings }: Session,
+): Promise<void> {
+  for (const learner of learners)
+    for (const update of range(settings.updates + 1)) {
+      const [trained, validated] = (['training', 'validation'] as const).map((split) =>
+        storedMetrics(workspace, learner, update, split),
+      );
+      report.metrics('grpo', learner.model, update, { ...trained, ...validated });
+    }
+  const games = await workspace.values(
+    `SELECT DISTINCT game_id FROM seats JOIN games USING (game_id)
+     WHERE list_contains($models, agent) AND source IN ('rollout', 'validation')`,
+    { models: learners.map(({ model }) => model) },
+  );
+  report.cost(id, await costOfGames(workspace, games));
 }
 
 /** The trainers and the play that feeds them. The first to fail stops the others. */

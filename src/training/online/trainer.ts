@@ -23,7 +23,7 @@ const LOSS = ['updates', 'loss_type', 'epsilon', 'epsilon_high', 'beta', 'miniba
 /** Runs one learner's trainer through every update, and stores the model that it ends with. */
 export function runLearner(
   context: TrainingContext,
-  { settings, parent, opponent }: Session,
+  { settings, parent, start, extends: extension, opponent }: Session,
   learner: Learner,
 ): Promise<TrainedModel> {
   const { config } = context;
@@ -39,12 +39,14 @@ export function runLearner(
       chat_template_kwargs,
       settings: { ...pick(settings, OPTIMISER), seed: config.seed },
       online: { ...pick(settings, LOSS), weights: learner.weightsDir, temperature, max_completion_length: max_tokens },
+      extends: extension && { ...extension, reference: start.folder },
     });
     await runTrainer(context, join(folder, 'job.json'), `train-${learner.side}`, { ...settings, ...learner.trainer });
     await listRecords(context.workspace, output, parent);
     return {
       objective: 'grpo' as const,
       parent: parent.name,
+      extends: extension,
       wordings: [config.plugin.game.describe(setupFor(config, 'rollout', 0).options).wording],
       settings: {
         ...settings,

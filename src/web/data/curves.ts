@@ -1,26 +1,22 @@
 import { chunk, meanBy } from 'es-toolkit';
-import { readEntries } from '../../lib/lines.js';
-import type { TrainedModel } from '../../models/ancestry.js';
+import { ancestryOf } from '../../models/ancestry.js';
+import type { StepMetrics } from '../../runtime/native.js';
 import type { Workspace } from '../../store/workspace.js';
-import { liveMetricsFile } from '../../training/train.js';
+import { stepsOfModel } from '../../training/step-metrics.js';
 
 const POINTS = 300;
-const METRICS = ['loss', 'kl', 'rewards/margins'];
-
-type StepMetrics = { step: number } & Record<string, number | null>;
+const METRICS = ['loss', 'held_out/loss', 'validation/loss', 'validation/win_rate', 'kl', 'rewards/margins'];
 
 export type Training = ReturnType<typeof trainingOf>;
 
 export function trainingOf(workspace: Workspace, model: string) {
-  const trained = workspace.manifest<TrainedModel>('models', model);
-  const file = trained ? workspace.path('models', model, 'metrics.jsonl') : liveMetricsFile(workspace, model);
-  // A resumed training takes its last steps again.
-  const steps = [...new Map(readEntries<StepMetrics>(file).map((metrics) => [metrics.step, metrics])).values()];
+  const [trained] = ancestryOf(workspace, model);
+  const steps = stepsOfModel(workspace, model);
   // A long training's steps are averaged, this many to a point.
   const steps_per_point = Math.ceil(steps.length / POINTS) || 1;
   const curves = METRICS.map((metric) => {
     const measured = steps.filter((metrics) => typeof metrics[metric] === 'number');
-    const points = chunk(measured, steps_per_point).map((some) => ({
+    const points = chunk(measured, Math.ceil(measured.length / POINTS) || 1).map((some) => ({
       step: (some.at(-1) as StepMetrics).step,
       value: meanBy(some, (metrics) => metrics[metric] as number),
     }));

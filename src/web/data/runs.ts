@@ -5,14 +5,17 @@ import type { Evaluation } from '../../evaluation/evaluate.js';
 import type { Generation } from '../../evaluation/promotion.js';
 import { errorOf, readRun, readRuns, type StoredRun } from '../../runs/history.js';
 import { readMonitor } from '../../runs/monitor.js';
+import { isSweep, ownerOf } from '../../runs/sweep-runs.js';
 import { readSpending } from '../../stage/budget.js';
 import { ledgerFile } from '../../stage/run-files.js';
+import { labelOf } from '../../store/names.js';
 import type { Row } from '../../store/tables.js';
 import type { Workspace } from '../../store/workspace.js';
 import { hidesRoles } from '../lobby.js';
 import { trainingOf } from './curves.js';
 import { type Page, type Paging, pageOf, sliceOf } from './paging.js';
 import { progressOf } from './stages.js';
+import { sweepPage } from './sweeps.js';
 
 export type RunLine = ReturnType<typeof lineOf>;
 export type RunPage = NonNullable<Awaited<ReturnType<typeof runPage>>>;
@@ -21,11 +24,13 @@ function lineOf(workspace: Workspace, run: StoredRun) {
   const { id, workflow, status, started_at, limits } = run;
   return {
     run_id: id,
+    ...labelOf(workspace, id),
+    part_of: run.sweep,
     workflow,
     status,
     started_at,
     limits,
-    spent: readSpending(ledgerFile(workspace, id)),
+    spent: readSpending(ledgerFile(workspace, ownerOf(run))),
     error: errorOf(run),
     stage:
       status === 'running' ? progressOf(workspace, run).stages.find(({ state }) => state === 'running') : undefined,
@@ -33,7 +38,9 @@ function lineOf(workspace: Workspace, run: StoredRun) {
 }
 
 export function listRuns(workspace: Workspace, paging: Paging): Page<RunLine> {
-  const runs = readRuns(workspace).reverse();
+  const runs = readRuns(workspace)
+    .filter(({ sweep }) => !sweep)
+    .reverse();
   const lines = sliceOf(runs, paging).map((run) => lineOf(workspace, run));
   return pageOf(lines, runs.length, paging);
 }
@@ -55,6 +62,7 @@ export async function runPage(workspace: Workspace, id: string) {
   return {
     ...lineOf(workspace, run),
     stages,
+    sweep: isSweep(run) ? await sweepPage(workspace, run) : undefined,
     trainings: models.map((model) => trainingOf(workspace, model)).reverse(),
     monitor: await readMonitor(workspace, run),
     by_episode: episodeCurvesOf(run),

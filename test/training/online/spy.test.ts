@@ -53,7 +53,7 @@ describe('an adversarial run', () => {
     );
     expect(calls.length).toBeGreaterThan(50);
     expect(delivered.map((call) => [call.episode, [...call.prompt_ids], [...call.completion_ids]])).toEqual(
-      calls.map((call) => [call.game_id, call.prompt_ids, call.completion_ids]),
+      calls.map((call) => [`${call.game_id}/${side}`, call.prompt_ids, call.completion_ids]),
     );
     expect(new Set(calls.map(({ model }) => model))).toEqual(new Set([`${learner.model}@1`]));
     const moved = delivered.flatMap(({ advantage }, index) =>

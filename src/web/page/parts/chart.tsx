@@ -27,7 +27,7 @@ export function Chart({ title, draw }: { title: string; draw(plot: Plot): PlotMo
   return (
     <figure className="chart">
       <figcaption>{title}</figcaption>
-      <div ref={holder} style={{ height: LAYOUT.height }} />
+      <div ref={holder} style={{ minHeight: LAYOUT.height }} />
     </figure>
   );
 }

@@ -11,7 +11,16 @@ import { Chart, WHOLE_TICKS, Y_AXIS } from '../parts/chart.js';
 import { Grid } from '../parts/grid.js';
 import { IdLink } from '../parts/links.js';
 
-const CURVES: Record<string, string> = { loss: 'Loss', kl: 'KL estimate', 'rewards/margins': 'Reward margin' };
+export const CURVES: Record<string, string> = {
+  loss: 'Loss',
+  'held_out/loss': 'Held-out loss',
+  'validation/loss': 'Validation loss',
+  'validation/win_rate': 'Win rate in validation',
+  reward: 'Reward',
+  'val/win_rate': 'Win rate in validation',
+  kl: 'KL estimate',
+  'rewards/margins': 'Reward margin',
+};
 const LINE = { x: 'step', y: 'value', stroke: 'var(--accent)', tip: 'x' } as const;
 
 export function TrainingCard({ model, dataset, held_out_loss, steps_per_point, curves }: Training): ReactNode {

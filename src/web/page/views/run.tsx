@@ -9,12 +9,14 @@ import { CancelRun } from '../parts/cancel-run.js';
 import { Card } from '../parts/card.js';
 import { GenerationsGrid } from '../parts/generations.js';
 import { Heading } from '../parts/heading.js';
+import { IdLink } from '../parts/links.js';
 import { Loaded, Problem } from '../parts/loaded.js';
 import { Status } from '../parts/status.js';
 import { EpisodesCard } from './run-episodes.js';
 import { MonitorCards } from './run-monitor.js';
 import { EvaluationCard, TrainingCard } from './run-results.js';
 import { Stages } from './run-stages.js';
+import { SweepCards } from './run-sweep.js';
 
 const ADVICE: Partial<Record<RunStatus, string>> = {
   stopped: 'Its finished work is kept. To go on:',
@@ -39,23 +41,28 @@ function Spending({ name, spent, limit, show }: SpendingProps): ReactNode {
 }
 
 function Run({ run, refresh }: { run: RunPage; refresh(): Promise<unknown> }): ReactNode {
-  const { run_id, status, spent, limits, generations, planned_generations } = run;
+  const { run_id, name, part_of, sweep, status, spent, limits, generations, planned_generations } = run;
   const generation =
     planned_generations &&
     `Generation ${Math.min(generations.length + 1, planned_generations)} of ${planned_generations}.`;
   return (
     <>
       <Heading
-        title={run_id}
+        title={name ?? run_id}
         about={
           <>
             <Status of={status} /> Started {when(run.started_at)}
+            {part_of && (
+              <>
+                , as “{part_of.variant}” in <IdLink id={part_of.id} href={`/runs/${part_of.id}`} />
+              </>
+            )}
           </>
         }
       >
         {status === 'running' && (
           <CancelRun id={run_id} onDone={refresh}>
-            Cancel run
+            {part_of || sweep ? 'Cancel sweep' : 'Cancel run'}
           </CancelRun>
         )}
       </Heading>
@@ -71,14 +78,20 @@ function Run({ run, refresh }: { run: RunPage; refresh(): Promise<unknown> }): R
           </p>
         </Problem>
       )}
-      <div className="figures">
-        <Spending name="Calls" spent={spent.calls} limit={limits.max_calls} show={count} />
-        <Spending name="Tokens" spent={spent.tokens} limit={limits.max_total_tokens} show={count} />
-        <Spending name="Cost" spent={spent.dollars} limit={limits.max_cost} show={money} />
-      </div>
-      <Card title="Stages" about={generation}>
-        <Stages stages={run.stages} />
-      </Card>
+      {!part_of && (
+        <div className="figures">
+          <Spending name="Calls" spent={spent.calls} limit={limits.max_calls} show={count} />
+          <Spending name="Tokens" spent={spent.tokens} limit={limits.max_total_tokens} show={count} />
+          <Spending name="Cost" spent={spent.dollars} limit={limits.max_cost} show={money} />
+        </div>
+      )}
+      {sweep ? (
+        <SweepCards {...sweep} />
+      ) : (
+        <Card title="Stages" about={generation}>
+          <Stages stages={run.stages} />
+        </Card>
+      )}
       {generations.length > 0 && (
         <Card title="Generations" about="Each candidate against the champion of its day.">
           <GenerationsGrid generations={generations} />

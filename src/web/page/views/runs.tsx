@@ -16,7 +16,7 @@ import { Loaded } from '../parts/loaded.js';
 import { Status } from '../parts/status.js';
 import { stageName } from './run-stages.js';
 
-function News({ stage, error }: RunLine): ReactNode {
+export function News({ stage, error }: Pick<RunLine, 'stage' | 'error'>): ReactNode {
   if (!stage) return <span className="clipped quiet">{error}</span>;
   const { name, progress } = stage;
   return (
@@ -27,7 +27,7 @@ function News({ stage, error }: RunLine): ReactNode {
 }
 
 const COLUMNS: Column<RunLine>[] = [
-  { name: 'Run', cell: ({ run_id }) => <IdLink id={run_id} href={`/runs/${run_id}`} /> },
+  { name: 'Run', cell: ({ run_id, name }) => <IdLink id={name ?? run_id} href={`/runs/${run_id}`} /> },
   { name: 'Status', cell: ({ status }) => <Status of={status} /> },
   { name: 'News', cell: News, look: 'minor wide' },
   { name: 'Started', cell: ({ started_at }) => when(started_at), look: 'minor' },
