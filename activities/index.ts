@@ -2,7 +2,7 @@ import { isAbsolute } from 'node:path';
 import { activityInfo, Context } from '@temporalio/activity';
 import { battle } from '../src/arena/battle.js';
 import { importerOf, requireHook } from '../src/config/plugins.js';
-import type { Config, LoadedConfig } from '../src/config/schema.js';
+import { type Config, type LoadedConfig, withPlugin } from '../src/config/schema.js';
 import { adoptDataset } from '../src/datasets/adopt.js';
 import { BUILDERS } from '../src/datasets/from-play.js';
 import type { EarlierStages } from '../src/datasets/labelled-turns.js';
@@ -16,9 +16,10 @@ import { extract } from '../src/labels/extract.js';
 import { verify } from '../src/labels/verify.js';
 import { compareRuns } from '../src/runs/comparison/compare.js';
 import { findingsOf, headlineOf } from '../src/runs/comparison/presentation.js';
-import { type RunOutcome, recordOutcome, recordStart, requireRun, workflowCode } from '../src/runs/history.js';
+import { type RunOutcome, readRun, recordOutcome, recordStart, requireRun, workflowCode } from '../src/runs/history.js';
 import { withIds } from '../src/runs/named-inputs.js';
 import { checkModels } from '../src/runs/needed-models.js';
+import { ownCodeOf } from '../src/runs/own-code.js';
 import { checkAgents, preflight } from '../src/runs/preflight.js';
 import { labelProduct } from '../src/runs/products.js';
 import { parseRequest, type Run, type WorkflowName } from '../src/runs/request.js';
@@ -48,13 +49,22 @@ export function createActivities(workspace: Workspace) {
       runStage(workspace, run, name, (context) => work(context, ...args));
 
   return {
-    openRun: (workflow: WorkflowName, input: unknown, defaultId: string, schedule?: string): Promise<Run> =>
+    openRun: (workflow: WorkflowName, input: unknown, defaultId: string, firedBy?: string): Promise<Run> =>
       classifyingErrors(async () => {
         const request = parseRequest(workflow, input, defaultId);
         refuseIfForeign(workspace, request.workspace);
-        const run = { ...withIds(workspace, request), workspace: workspace.location, ...(schedule && { schedule }) };
+        const schedule = firedBy ?? (request.sweep && readRun(workspace, request.sweep.id)?.schedule);
+        const run = {
+          ...(await withIds(workspace, request)),
+          workspace: workspace.location,
+          ...(schedule && { schedule }),
+        };
         refuseIfCancelled(workspace, ownerOf(run));
-        recordStart(workspace, run, { workflow_id: activityInfo().workflowExecution?.workflowId, workflow_code });
+        recordStart(workspace, run, {
+          workflow_id: activityInfo().workflowExecution?.workflowId,
+          workflow_code,
+          own_code: ownCodeOf(withPlugin(run.config)),
+        });
         return run;
       }),
     closeRun: async (id: string, outcome: RunOutcome, location = workspace.location) => {

@@ -21,7 +21,7 @@ export async function dryRun(workspace: Workspace, run: Run, options: Options): 
   const power = compares && uniq(runs.map(({ config }) => describePower(config.evaluation.pairs))).join('\n');
   const sweep =
     isSweep(run) &&
-    `${counted(runsOf(run).length, 'run')}: ${run.args.variants.map(({ name }) => `"${name}"`).join(', ')}, each on seed ${run.args.seeds.join(', ')}. Stages that they share are counted once.`;
+    `${counted(runsOf(run).length, 'run')}: ${run.args.variants.map(({ name }) => `"${name}"`).join(', ')}, each on seed ${run.args.seeds.join(', ')}. Stages that they share are counted once. How well the variants are told apart depends above all on the number of seeds.`;
   const estimate = await estimateRun(workspace, run);
   print(options, estimate, () =>
     [sweep, costs(estimate), power, placement(estimate), 'This was a dry run: nothing was started.']

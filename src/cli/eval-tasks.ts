@@ -42,5 +42,5 @@ export async function startTaskEvaluation(agent: string | undefined, options: Ta
     flags.agents = { ...loaded.agents, [model]: { ...loaded.sampling, type, ...endpoint } };
   }
   const args = given({ candidate: model ?? agent, rollouts, out });
-  await startRun(requestFor('evaluateTasks', { ...options, config }, args, flags), options);
+  await startRun(await requestFor('evaluateTasks', { ...options, config }, args, flags), options);
 }

@@ -1,6 +1,6 @@
 import { omit } from 'es-toolkit';
 import { InputError } from '../lib/errors.js';
-import { ancestryOf, type TrainedModel } from '../models/ancestry.js';
+import { ancestryOf, modelFolder, type TrainedModel } from '../models/ancestry.js';
 import { readRuns, type StoredRun } from '../runs/history.js';
 import { idOf } from '../store/names.js';
 import { Workspace } from '../store/workspace.js';
@@ -25,8 +25,14 @@ export async function extendModel(
   const { seed, chat_template_kwargs: _kwargs, ...settings } = trained.settings as Record<string, unknown>;
   const config = { ...omit(origin.config, ['sweep']), seed, generations: null };
   const flags = { [`${objective}.extend`]: model };
-  if (objective === 'grpo')
-    return startRun(requestFor('makto', options, { config }, { ...flags, 'grpo.updates': steps }), options);
+  if (objective === 'grpo') {
+    // Its warm start is not made again, which might give another model.
+    const start = origin.config.grpo?.base ? undefined : baseOf(workspace, trained, origin);
+    return startRun(
+      await requestFor('makto', options, { config }, { ...flags, 'grpo.updates': steps, 'use.sft_model': start }),
+      options,
+    );
+  }
 
   // No run is longer than one epoch for each of its steps.
   const length = { [`${objective}.epochs`]: epochs ?? steps, [`${objective}.max_steps`]: steps ?? null };
@@ -36,7 +42,7 @@ export async function extendModel(
     dataset,
     base: baseOf(workspace, trained, origin),
   });
-  await startRun(requestFor('train', options, args, { ...flags, ...length }), options);
+  await startRun(await requestFor('train', options, args, { ...flags, ...length }), options);
 }
 
 /** A model from before format 3 does not name its run, but that run's result names the model. */
@@ -54,7 +60,7 @@ function runThatTrained(workspace: Workspace, { model, run_id }: TrainedModel): 
 
 /** A folder is stored under a name that does not lead back to it, so it is taken from the run. */
 function baseOf(workspace: Workspace, trained: TrainedModel, { args, config: { use, sft } }: StoredRun): unknown {
-  if (workspace.manifest('models', referenceOf(trained))) return referenceOf(trained);
+  if (modelFolder(workspace, referenceOf(trained))) return referenceOf(trained);
   if ('base' in args && args.base) return args.base;
   return trained.objective === 'sft' ? sft.base : (use.champion ?? use.sft_model);
 }

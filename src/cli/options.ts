@@ -2,10 +2,7 @@ import { InvalidArgumentError } from 'commander';
 import { parse } from 'yaml';
 import { pairsToDetect } from '../evaluation/power.js';
 import type { Limits } from '../stage/budget.js';
-import type { Kind } from '../store/names.js';
-import { idOf } from '../store/names.js';
 import { type GameFilter, gameFilter } from '../store/selection.js';
-import { Workspace } from '../store/workspace.js';
 
 /** The options that commands share. */
 export interface Options {
@@ -71,17 +68,10 @@ export const limitsIn = ({ maxCalls, maxTotalTokens, maxCost }: Options): Limits
 export const given = <Settings extends object>(settings: Settings): Partial<Settings> =>
   Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)) as Partial<Settings>;
 
-type FilterOptions = Pick<GameFilter, 'since' | 'until' | 'where'> & {
-  workspace: string;
-  batch?: string[];
-  agent?: string[];
-};
+type FilterOptions = Pick<GameFilter, 'since' | 'until' | 'where'> & { batch?: string[]; agent?: string[] };
 
-export function filterIn({ workspace, batch, agent, since, until, where }: FilterOptions): GameFilter {
-  const ids = (names: string[] | undefined, kind: Kind) =>
-    names?.map((name) => idOf(Workspace.open(workspace), name, kind));
-  return given({ batches: ids(batch, 'batch'), agents: ids(agent, 'model'), since, until, where });
-}
+export const filterIn = ({ batch, agent, since, until, where }: FilterOptions): GameFilter =>
+  given({ batches: batch, agents: agent, since, until, where });
 
 /** Only a command's result goes to stdout. */
 export function print({ json }: Options, value: unknown, forPeople: () => string): void {

@@ -17,7 +17,12 @@ import { terminalWatcher } from './terminal.js';
 import { checkWording } from './wording-check.js';
 
 /** `flags` are the config settings that the command's own options stand for. */
-export function requestFor(workflow: WorkflowName, options: Options, args: object = {}, flags: object = {}): Run {
+export function requestFor(
+  workflow: WorkflowName,
+  options: Options,
+  args: object = {},
+  flags: object = {},
+): Promise<Run> {
   const { config, seed, set } = options;
   const input = { config, seed, set: { ...set, ...given(flags) }, ...limitsIn(options), ...args };
   return withIds(Workspace.open(options.workspace), parseRequest(workflow, input, newRunId(workflow)));

@@ -1,7 +1,7 @@
 import { builtInPlugin } from '../config/plugins.js';
 import { type Stats, statsOf } from '../evaluation/stats.js';
 import { between, count, counted, money, percent } from '../lib/figures.js';
-import { idOf } from '../store/names.js';
+import { playerOf } from '../store/names.js';
 import type { GameFilter } from '../store/selection.js';
 import { Workspace } from '../store/workspace.js';
 import { ratingsTable, winRateTable } from './comparisons.js';
@@ -14,7 +14,7 @@ export async function showStats(filter: GameFilter, options: Options & { anchor?
     workspace,
     builtInPlugin,
     filter,
-    options.anchor && idOf(workspace, options.anchor, 'model'),
+    options.anchor && (await playerOf(workspace, options.anchor)),
   );
   print(options, stats, () =>
     stats.games + stats.failed > 0 ? describe(stats) : `${workspace.root} has no such games.`,

@@ -31,7 +31,7 @@ const isWhole = (key: string): boolean => key.includes('.') || key === 'seating'
 export const dotted = (settings: Changes, prefix = ''): Changes =>
   Object.fromEntries(
     Object.entries(settings).flatMap(([key, value]) =>
-      isPlainObject(value) && Object.keys(value).length > 0 && !isWhole(key)
+      isPlainObject(value) && (Object.keys(value).length > 0 || !prefix) && !isWhole(key)
         ? Object.entries(dotted(value, `${prefix}${key}.`))
         : [[prefix + key, value]],
     ),

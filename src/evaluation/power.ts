@@ -16,4 +16,4 @@ export const pairsToDetect = (difference: number): number =>
 export const describePower = (pairs: number): string =>
   pairs < FEWEST_PAIRS
     ? `With only ${counted(pairs, 'pair')}, even a large difference in win rate may go undetected.`
-    : `With ${counted(pairs, 'pair')}, a difference of ${(100 * detectableWith(pairs)).toFixed(1)} points in win rate would be detected four times in five.`;
+    : `With ${counted(pairs, 'pair')}, an evaluation detects a difference of ${(100 * detectableWith(pairs)).toFixed(1)} points between its two agents' win rates four times in five.`;

@@ -12,8 +12,8 @@ import { logFile } from '../stage/run-files.js';
 import { idOf } from '../store/names.js';
 import { MANIFEST } from '../store/parts.js';
 import type { Workspace } from '../store/workspace.js';
-import { readRun, readRuns, type StoredRun } from './history.js';
-import { isSweep, runsOf } from './sweep-runs.js';
+import { readRuns, type StoredRun } from './history.js';
+import { ownerOf } from './sweep-runs.js';
 
 /** What lineage, curves and the guard against testing on seen games read of a model. */
 const KEPT_OF_A_MODEL = [RECORDS_FILE, 'report.json', 'metrics.jsonl'];
@@ -41,17 +41,18 @@ export async function diskUsage(workspace: Workspace): Promise<{ folder: string;
   return sized.filter(({ bytes }) => bytes > 0).sort((a, b) => b.bytes - a.bytes);
 }
 
-/** Those that a plain `makto resume` would carry on. */
-const unfinishedRuns = (workspace: Workspace): StoredRun[] =>
-  readRuns(workspace).filter(({ status, sweep }) => !sweep && ['running', 'interrupted', 'stopped'].includes(status));
-
-/** Whether a run names a model, or has come to it on its way. */
-function mentions(workspace: Workspace, run: StoredRun, model: string): boolean {
-  const parts = isSweep(run) ? runsOf(run).flatMap(({ id }) => readRun(workspace, id) ?? []) : [];
-  return [run, ...parts].some(({ id, config, args }) =>
-    JSON.stringify([config, args, readEntries(logFile(workspace, id))]).includes(model),
+/** A run that failed counts, since it can be resumed by name, and a corrected one reuses its work. */
+function unfinishedRuns(workspace: Workspace): StoredRun[] {
+  const runs = readRuns(workspace);
+  const cancelled = runs.filter(({ status }) => status === 'cancelled').map(({ id }) => id);
+  return runs.filter(
+    (run) => run.status !== 'finished' && !cancelled.includes(run.id) && !cancelled.includes(ownerOf(run)),
   );
 }
+
+/** Whether a run names a model, or has come to it on its way. */
+const mentions = (workspace: Workspace, { id, config, args }: StoredRun, model: string): boolean =>
+  JSON.stringify([config, args, readEntries(logFile(workspace, id))]).includes(model);
 
 function neededBy(
   workspace: Workspace,
@@ -60,8 +61,10 @@ function neededBy(
 ): string[] {
   const owners = ownersOf(workspace.path(path));
   const needs = (run: StoredRun): boolean =>
-    // Work that names no owner may be any run's.
-    kind === 'model' ? mentions(workspace, run, basename(path)) : owners.length === 0 || owners.includes(run.id);
+    // Work from before format 3 names no owner, and may be that of any run as old.
+    kind === 'model'
+      ? mentions(workspace, run, basename(path))
+      : owners.includes(run.id) || (owners.length === 0 && ((run.format ?? 1) < 3 || run.status === 'running'));
   return unfinished.filter(needs).map(({ id }) => id);
 }
 

@@ -34,6 +34,8 @@ export const outcomeFile = (workspace: Workspace, id: string): string => workspa
 interface Execution {
   workflow_id?: string;
   workflow_code?: string;
+  /** As `ownCodeOf` gave it when the execution began. */
+  own_code?: Record<string, string>;
 }
 
 export const workflowCode = (): string =>
@@ -42,7 +44,14 @@ export const workflowCode = (): string =>
 export function recordStart(workspace: Workspace, run: Run, execution: Execution = {}): void {
   mkdirSync(workspace.path('runs', run.id), { recursive: true });
   const earlier = readRun(workspace, run.id) ?? { started_at: new Date().toISOString(), format: FORMAT_VERSION };
-  const kept = pick(earlier as StoredRun, ['started_at', 'format', 'workflow_id', 'workflow_code', 'schedule']);
+  const kept = pick(earlier as StoredRun, [
+    'started_at',
+    'format',
+    'workflow_id',
+    'workflow_code',
+    'own_code',
+    'schedule',
+  ]);
   recordHeartbeat(workspace, run.id);
   writeJson(requestFile(workspace, run.id), { ...run, ...kept, ...execution });
   rmSync(outcomeFile(workspace, run.id), { force: true });
@@ -91,12 +100,13 @@ export function requireRun(workspace: Workspace, id: string): StoredRun {
   return run;
 }
 
-/** Returns the id of what was cancelled: a sweep's run is cancelled with its sweep. */
+/** Returns the id of what was cancelled: a sweep's run is cancelled with its sweep, unless that has finished. */
 export function cancelRun(workspace: Workspace, id: string): string {
   const run = requireRun(workspace, id);
   if (run.status === 'finished') throw new InputError(`Run ${run.id} has already finished`);
-  recordOutcome(workspace, ownerOf(run), { status: 'cancelled', error: 'It was cancelled.' });
-  return ownerOf(run);
+  const cancelled = readRun(workspace, ownerOf(run))?.status === 'finished' ? run.id : ownerOf(run);
+  recordOutcome(workspace, cancelled, { status: 'cancelled', error: 'It was cancelled.' });
+  return cancelled;
 }
 
 /** Oldest first. */

@@ -13,6 +13,7 @@ import { logFile, metricsFile } from '../stage/run-files.js';
 import { labelOf } from '../store/names.js';
 import type { Workspace } from '../store/workspace.js';
 import { outcomeFile } from './history.js';
+import { labelOfRun } from './products.js';
 import type { Run } from './request.js';
 import { ownerOf } from './sweep-runs.js';
 
@@ -54,11 +55,11 @@ async function sendTo(
   });
   const [folder, outcome] = [workspace.path('runs', run.id), outcomeFile(workspace, run.id)];
   const [job, log] = [join(folder, `${tracker}.json`), join(folder, `${tracker}.log`)];
-  const { name, tags } = labelOf(workspace, run.id);
+  const { name, tags } = labelOfRun(workspace, run);
   writeJson(job, {
     run_id: run.id,
     name: name ?? (run.sweep ? `${run.sweep.variant}, seed ${run.config.seed}` : run.id),
-    group: run.sweep?.id ?? null,
+    group: run.sweep ? (labelOf(workspace, run.sweep.id).name ?? run.sweep.id) : null,
     tags,
     config: dotted({ ...omit(run.config, ['sweep', 'trackers']), ...run.args }),
     settings: run.config.trackers?.[tracker],

@@ -64,7 +64,7 @@ export function relabel(workspace: Workspace, kind: Kind, id: string, change: (l
 /** An id starts with its kind, which may be left out, as in `3f2a` for `kto-3f2a…`. A prefix reaches into the digits. */
 const isPrefix = (given: string, id: string): boolean =>
   (id.startsWith(given) && /-(\d|[0-9a-f]+$)/.test(given)) ||
-  (/^[0-9a-f]{4,}$/.test(given) && id.slice(id.lastIndexOf('-') + 1).startsWith(given));
+  (/^[0-9a-f]{4}/.test(given) && id.slice(id.lastIndexOf('-') + 1).startsWith(given));
 
 /** What an id, a name or a unique prefix of an id stands for. A name that several kinds have means the first of them. */
 export function lookUp(workspace: Workspace, given: string, kinds: Kind[]): { id: string; kind: Kind } | undefined {
@@ -72,7 +72,10 @@ export function lookUp(workspace: Workspace, given: string, kinds: Kind[]): { id
     uniq(FOLDERS[kind].flatMap((folder) => namesIn(workspace.path(folder)))).map((id) => ({ id, kind })),
   );
   const [named] = compact(kinds.map((kind) => holderOf(workspace, kind, given)));
-  const exact = all.find(({ id }) => id === given) ?? all.find(({ id }) => id === named);
+  const exact =
+    all.find(({ id }) => id === given) ??
+    all.find(({ id }) => id === named) ??
+    all.find(({ id }) => given.includes('.') && id.endsWith(`-${given}`));
   if (exact) return exact;
   const matches = all.filter(({ id }) => isPrefix(given, id));
   // The ids of a sweep's runs begin with the sweep's own.
@@ -90,3 +93,9 @@ export function lookUp(workspace: Workspace, given: string, kinds: Kind[]): { id
 /** Whatever stands for nothing in the workspace is returned as it is, since it may be a folder or a Hugging Face id. */
 export const idOf = (workspace: Workspace, given: string, ...kinds: Kind[]): string =>
   lookUp(workspace, given, kinds)?.id ?? given;
+
+/** Among the players of stored games, an agent's own name comes before one that a model was given. */
+export async function playerOf(workspace: Workspace, given: string): Promise<string> {
+  const seated = await workspace.query('SELECT 1 FROM seats WHERE agent = $given LIMIT 1', { given });
+  return seated.length > 0 ? given : idOf(workspace, given, 'model');
+}

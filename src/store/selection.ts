@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { InputError, messageOf } from '../lib/errors.js';
 import { agentAmong, namedApart } from './agent-names.js';
 import { storedAmong } from './games.js';
+import { idOf, playerOf } from './names.js';
 import { queryReadOnly } from './read-only.js';
 import { withoutTranslations } from './records.js';
 import type { GameSource } from './tables.js';
@@ -74,8 +75,10 @@ async function find(
   views: typeof STORED,
   without: GameSource[],
 ): Promise<string[]> {
-  await refuseUnknownNames(workspace, filter);
-  const { game, batches, agents, since, until, where } = filter;
+  const { game, since, until, where } = filter;
+  const batches = filter.batches?.map((batch) => idOf(workspace, batch, 'batch'));
+  const agents = filter.agents && (await Promise.all(filter.agents.map((agent) => playerOf(workspace, agent))));
+  await refuseUnknownNames(workspace, { batches, agents });
   const conditions = [
     'NOT list_contains($without, source)',
     game && 'game = $game',

@@ -44,7 +44,12 @@ export async function train(
   const reference = typeof given === 'string' ? given : await newModel(context, given, dataset);
   const start = await resolveModel(context, reference);
   const extension = own.extend ? extensionOf(workspace, own.extend, { objective, dataset, start }) : undefined;
-  if (extension && validationShareOf(own) > validationShareOf(extension.from.settings))
+  // The seed draws the games that are set aside.
+  const setAside =
+    extension && (extension.from.settings as { seed: number }).seed === config.seed
+      ? validationShareOf(extension.from.settings)
+      : 0;
+  if (extension && validationShareOf(own) > setAside)
     throw new InputError(
       `${objective}: ${own.extend} has learnt from the rows that would choose a checkpoint. Choose by play, with validation_pairs, or leave out keep_best and patience.`,
     );
@@ -54,7 +59,12 @@ export async function train(
   const play = own.validation_pairs
     ? [omit(config.game, ['module']), config.plugin.revision, (await resolveAgent(context, reference)).fingerprint]
     : [];
-  const id = `${objective}-${digest(VERSION, dataset, parent.checksum, chat_template_kwargs, omit(settings, OPERATIONAL), ...play)}`;
+  // A validation that chooses nothing, and plays no game, leaves no trace in the model.
+  const idle =
+    own.keep_best || own.patience || own.validation_pairs
+      ? []
+      : (['validate_every', 'keep_best', 'validation_share'] as const);
+  const id = `${objective}-${digest(VERSION, dataset, parent.checksum, chat_template_kwargs, omit(settings, [...OPERATIONAL, ...idle]), ...play)}`;
 
   report.training(id);
   const trained = await buildModel(context, id, async (folder, output) => {

@@ -7,7 +7,7 @@ import { packagePath } from '../../src/lib/package.js';
 import { recordsTrainedOn } from '../../src/models/ancestry.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { cliFor } from '../support/cli.js';
-import { mockEndpoint } from '../support/endpoint.js';
+import { refusal as httpRefusal, mockEndpoint } from '../support/endpoint.js';
 import { GAME } from '../support/games.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
@@ -79,6 +79,8 @@ describe('names', () => {
     await json('battle', 'smoke', '--games', 1, '--set', 'battle.seating={self_play: random}');
     await json('battle', 'smoke', '--games', 2, '--set', 'battle.seating={self_play: random}');
     expect(await refusal('runs', 'cancel', 'battle-2')).toMatch(/could be battle-\S+ or battle-\S+: give more of it/);
+    await json('name', run.sft_model, 'flawed');
+    expect((await json('stats', '--agent', 'flawed')).games).toBe(run.demonstrations.games);
     await json('tag', 'first', 'a', 'b');
     await json('tag', 'first', 'pilot', 'a', '--remove');
     await json('name', 'first', '--remove');
@@ -123,8 +125,8 @@ describe('gc', () => {
 
     const listed = await json('gc');
     expect([listed.freeable, listed.kept].map((items) => items.map(({ kind }) => kind))).toEqual([
-      ['journal'],
       ['journal', 'checkpoint'],
+      ['journal'],
     ]);
     expect(listed.usage).toContainEqual({ folder: 'training', bytes: 1000 });
     expect(readdirSync(join(root, 'journals'))).toHaveLength(2);
@@ -133,8 +135,24 @@ describe('gc', () => {
 
     const [{ turns }] = await json('resume', '--max-calls', 1000);
     expect(endpoint.requests).toHaveLength(turns + 2);
-    await json('gc', '--delete');
     expect(readdirSync(join(root, 'training'))).toEqual([]);
+  });
+
+  test('leaves the paid answers of a run that failed, until it is cancelled', async () => {
+    using endpoint = await mockEndpoint((_body, { count }) =>
+      count > 2 ? httpRefusal(404, 'no such model') : undefined,
+    );
+    const { json, refusal } = cliFor(scratch());
+    const config = writeFile('paid.yaml', {
+      game: GAME,
+      agents: { paid: endpoint.agent },
+      battle: { games: 1, seating: { self_play: 'paid' } },
+    });
+    await refusal('battle', config);
+    const [{ run_id, status }] = await json('runs');
+    expect([status, await json('gc')]).toMatchObject(['failed', { kept: [{ needed_by: [run_id] }], freeable: [] }]);
+    await json('runs', 'cancel', run_id);
+    expect((await json('gc')).freeable).toHaveLength(1);
   });
 
   test("frees a model's weights, but not its lineage or the games that it has seen", async () => {

@@ -1,9 +1,11 @@
+import { writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { packagePath } from '../../src/lib/package.js';
+import { cliFor } from '../support/cli.js';
 import { completion, mockEndpoint } from '../support/endpoint.js';
 import { GAME } from '../support/games.js';
 import { servedWorkspace } from '../support/worker.js';
-import { writeFile } from '../support/workspace.js';
+import { scratch, writeFile } from '../support/workspace.js';
 
 const { cli } = servedWorkspace({ HF_HUB_OFFLINE: '1' });
 
@@ -182,4 +184,24 @@ describe('the offline test', () => {
     using useless = await mockEndpoint(() => completion('{}'));
     await expect(offline(useless.agent)).rejects.toThrow('were fallbacks');
   });
+});
+
+test('compare tells two runs apart by an edit to their code, and pairs their deals', async () => {
+  const own = cliFor(scratch());
+  const code = writeFile('agent.mjs', '');
+  const config = writeFile('own.yaml', {
+    game: { board: '7p_seer_witch', language: 'en' },
+    agents: { mine: { type: 'code', code } },
+  });
+  for (const name of ['before', 'after']) {
+    writeFileSync(code, `// ${name}\nexport default (turn) => turn.randomAnswer();`);
+    await own.start('eval', 'mine', 'flawed', '--config', config, '--pairs', 30, '--name', name);
+  }
+  const { variants, metrics } = await own.json('compare', 'before', 'after', '--metric', 'win_rate');
+  expect(variants.map(({ name, settings }) => [name, Object.keys(settings)])).toEqual(
+    ['before', 'after'].map((name) => [name, ['agents.mine.code (content)']]),
+  );
+  const [, { difference, diff_high, value, value_high }] = metrics;
+  expect(difference).toBe(0);
+  expect(diff_high).toBeLessThan((value_high - value) / 2);
 });

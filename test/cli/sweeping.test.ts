@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'csv-parse/sync';
 import { omit, once } from 'es-toolkit';
 import { execa } from 'execa';
@@ -93,11 +94,16 @@ test('killed at random, and stopped by its budget, it resumes to the same table 
   expect((await command).stderr).toMatch(/Run 1 of 4(?![\s\S]*Run 2 of 4)[\s\S]*The budget of 5 calls is spent/);
   expect(paid.requests.length).toBeLessThanOrEqual(5);
 
+  let unanswered = 0;
   for (const call of kills) {
-    const kill = once(async () =>
-      execa('kill', ['-9', command.pid, ...(await processesMentioning(workspace))].map(String), { reject: false }),
-    );
-    onCall = (count) => (count >= call ? kill() && 'handled' : undefined);
+    const kill = once(async () => {
+      // For the answers that were given to arrive.
+      await sleep(2000);
+      await execa('kill', ['-9', command.pid, ...(await processesMentioning(workspace))].map(String), {
+        reject: false,
+      });
+    });
+    onCall = (count) => (count >= call ? ++unanswered && kill() && 'handled' : undefined);
     command = cli.start('resume', '--max-calls', 1e6);
     expect((await command).signal).toBe('SIGKILL');
     await eventually(() => processesMentioning(workspace)).toEqual([]);
@@ -107,9 +113,8 @@ test('killed at random, and stopped by its budget, it resumes to the same table 
 
   expect(withoutIds(await cli.json('compare'))).toEqual(withoutIds(await unbroken.json('compare')));
   const repeated = paid.requests.splice(0).length - calls.length;
-  // The stop for the budget may also repeat the trial calls.
-  expect(repeated).toBeGreaterThanOrEqual(kills.length);
-  expect(repeated).toBeLessThanOrEqual(kills.length * IN_FLIGHT + 2);
+  expect(repeated).toBeGreaterThanOrEqual(unanswered);
+  expect(repeated).toBeLessThanOrEqual(unanswered + IN_FLIGHT);
 });
 
 test('compare writes the same figures in every format, and the page shows them with every curve', async () => {
@@ -151,13 +156,13 @@ test('compare writes the same figures in every format, and the page shows them w
 
 test('a variant that fails stops no other, and new variants do only what is new', async () => {
   const variants = {
-    broken: { 'kto_dataset.agents': ['sensible'] },
     usual: {},
+    broken: { 'kto_dataset.agents': ['sensible'] },
     guard: { 'evaluation.board': '7p_seer_guard' },
     experts: { 'kto_dataset.source': 'demonstrations', 'verification.judge': null },
   };
   const set = ['--set', `sweep.variants=${JSON.stringify(variants)}`, '--set', 'evaluation.also=[]'];
-  const { exitCode, stdout } = await unbroken.start(
+  const { exitCode, stdout, stderr } = await unbroken.start(
     'sweep',
     config,
     ...set,
@@ -169,6 +174,7 @@ test('a variant that fails stops no other, and new variants do only what is new'
     'more',
   );
   expect(exitCode).toBe(1);
+  expect(stderr).toMatch(/"broken" cannot run as things stand[\s\S]*Run 1 of 4/);
   expect(stdout).toMatch(
     /usual +1 [\s\S]*guard +1 [\s\S]*experts +1 [\s\S]*"broken" on seed 1 is left out \(failed\): kto_dataset.agents/,
   );
@@ -183,6 +189,6 @@ test('a variant that fails stops no other, and new variants do only what is new'
     `SELECT DISTINCT variant, source FROM models JOIN ${ofMore} USING (run_id) JOIN dataset_rows USING (dataset_id) JOIN games USING (game_id)`,
   );
   expect(learnt).toEqual([{ variant: 'experts', source: 'demonstration' }]);
-  // The judge's trial.
-  expect(paid.requests.length).toBe(1);
+  // The two agents' trial calls.
+  expect(paid.requests.length).toBe(2);
 });

@@ -78,7 +78,7 @@ function addSchedules(parent: Command): void {
     .action(async (id, name, config, { games, model, records, ...options }) => {
       const { requestFor } = await import('../start.js');
       const flags = { 'battle.games': games, 'use.sft_model': model, records };
-      const run = requestFor(name === 'run' ? 'makto' : 'battle', { ...options, config }, {}, flags);
+      const run = await requestFor(name === 'run' ? 'makto' : 'battle', { ...options, config }, {}, flags);
       await (await schedules()).createSchedule(id, run, options);
     });
   command(parent, 'list', 'every schedule, and when it fires next', { isDefault: true }).action(async (options) =>

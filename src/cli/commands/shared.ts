@@ -30,12 +30,12 @@ export const recordsOption = (cli: Command, description: string): Command =>
 /** `flags` are the config settings that the command's own options stand for. */
 export async function start(workflow: WorkflowName, options: Options, args?: object, flags?: object): Promise<void> {
   const { requestFor, startRun } = await import('../start.js');
-  await startRun(requestFor(workflow, options, args, flags), options);
+  await startRun(await requestFor(workflow, options, args, flags), options);
 }
 
 /** Its value arrives as the number of pairs. */
 export const detectOption = (): Option =>
   new Option(
     '--detect <difference>',
-    'evaluate on enough pairs to detect this difference in win rate, such as 0.05',
+    "evaluate on enough pairs to detect this difference between two agents' win rates, such as 0.05",
   ).argParser(pairsForDifference);

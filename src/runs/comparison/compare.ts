@@ -55,8 +55,13 @@ export async function compareRuns(workspace: Workspace, ids: string[], chosen?: 
     variants: groups.map((group) => describe(workspace, group)),
     metrics: byMetric.flatMap((same) => compareMetric(same, baseline)),
     caveats: uniq([
-      ...groups.flatMap((group) => unfinishedIn(group)),
-      ...byMetric.flatMap((same) => caveatsOn(same, groups)),
+      ...groups.flatMap(unfinishedIn),
+      ...groups.flatMap(({ superseded }) =>
+        superseded.map(
+          ({ id }) => `${id} is left out, though its result differs: a later run has the same settings and seed.`,
+        ),
+      ),
+      ...byMetric.flatMap((same) => caveatsOn(same, groups, baseline)),
     ]),
   };
 }
@@ -119,7 +124,7 @@ function differenceOf(own: Seeded[], baseline: Seeded[], comparisons: number): M
     const other = baseline.find(({ seed }) => seed === one.seed);
     return other ? [pairedDifference(one, other, correlationOf(one.deals, other.deals))] : [];
   });
-  return paired.length >= Math.min(2, own.length, baseline.length)
+  return paired.length >= Math.min(2, Math.max(own.length, baseline.length))
     ? overSeeds(paired, comparisons)
     : difference(overSeeds(own, comparisons), overSeeds(baseline, comparisons));
 }
@@ -132,7 +137,7 @@ const unfinishedIn = ({ name, runs }: Group): string[] =>
       return `"${name}" on seed ${run.config.seed} is left out (${run.status})${cause ? `: ${cause}` : '.'}`;
     });
 
-function caveatsOn(results: Seeded[], groups: Group[]): string[] {
+function caveatsOn(results: Seeded[], groups: Group[], baseline: string): string[] {
   const [{ test, metric }] = results as [Seeded];
   if (metric !== 'win_rate') return [];
   const meetOthers = Object.values(groupBy(results, ({ seed }) => seed)).some(
@@ -143,7 +148,17 @@ function caveatsOn(results: Seeded[], groups: Group[]): string[] {
     tested: results.filter(({ variant }) => variant === name).length,
     finished: runs.filter(({ status }) => status === 'finished').length,
   }));
+  const seedsOf = (name: string): number[] => results.filter(({ variant }) => variant === name).map(({ seed }) => seed);
+  const partlyPaired = groups.flatMap(({ name }) => {
+    const [own, theirs] = [seedsOf(name), seedsOf(baseline)];
+    const shared = own.filter((seed) => theirs.includes(seed));
+    const isPartial = shared.length >= 2 && shared.length < Math.max(own.length, theirs.length);
+    return isPartial
+      ? [`The differences of "${name}" are on seeds ${shared.join(', ')}, which the baseline has too.`]
+      : [];
+  });
   return compact([
+    ...partlyPaired,
     meetOthers &&
       `In "${test}" the variants meet different opponents. To rank them, give evaluation.also one that they share.`,
     counts.some(({ tested }) => tested === 1) &&

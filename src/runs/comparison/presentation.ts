@@ -73,7 +73,9 @@ export function tableOfComparison({ baseline, variants, metrics }: RunComparison
   const cellsOf = (row: ComparedMetric): string[] => {
     const { settings = {}, cost = null } = variants.find(({ name }) => name === row.variant) ?? {};
     const own = variants.find(({ name }) => name === baseline)?.settings ?? {};
-    const changed = Object.entries(settings).filter(([key, value]) => row.variant === baseline || own[key] !== value);
+    const changed = Object.entries(settings).filter(([key, value]) =>
+      row.variant === baseline ? value !== 'null' : own[key] !== value,
+    );
     const about = [
       count(cost && Math.round(cost.tokens)),
       money(cost?.dollars ?? null),

@@ -35,7 +35,8 @@ interface Outputs {
 type Test = Report & Partial<Evaluation>;
 
 /** Models have other ids in each run, so a test names them by the part that they play. */
-function titleOf({ workflow }: StoredRun, outputs: Outputs, test: Test): string {
+function titleOf({ workflow, outcome }: StoredRun, test: Test): string {
+  const outputs = (outcome as { result: Outputs }).result;
   const { candidate, baseline, opponent, side } = test.matchup ?? { ...test, side: undefined };
   const learners = outputs.online?.learners.map(({ model }) => model) ?? [];
   const trained = ['kto', 'grpo', outputs.kto_model, outputs.grpo_model, ...learners];
@@ -50,21 +51,23 @@ function titleOf({ workflow }: StoredRun, outputs: Outputs, test: Test): string 
 }
 
 /** Empty unless the run finished, and evaluated something. */
+export function testsOf({ outcome }: StoredRun): Test[] {
+  if (outcome?.status !== 'finished') return [];
+  const outputs = outcome.result as Outputs;
+  return 'metrics' in outputs
+    ? [outputs as Test]
+    : [...(outputs.evaluations ?? []), ...(outputs.offline ? [outputs.offline] : [])];
+}
+
 export async function resultsOf(workspace: Workspace, run: StoredRun): Promise<Result[]> {
-  if (run.outcome?.status !== 'finished') return [];
-  const outputs = run.outcome.result as Outputs;
-  const tests: Test[] =
-    'metrics' in outputs
-      ? [outputs as Test]
-      : [...(outputs.evaluations ?? []), ...(outputs.offline ? [outputs.offline] : [])];
   const results: Result[] = [];
-  for (const test of tests) {
+  for (const test of testsOf(run)) {
     const { pairs = 1, failed = 0, mostly_fallbacks = 0 } = test.pairs === undefined ? {} : test;
     const deals = await dealCountsOf(workspace, test);
     for (const { metric, better = null, value, value_low, value_high } of test.metrics) {
       if (value === null || value_low === null || value_high === null) continue;
       results.push({
-        test: titleOf(run, outputs, test),
+        test: titleOf(run, test),
         metric,
         better,
         opponent: test.pairs === undefined ? undefined : (test.opponent ?? test.baseline),
@@ -72,6 +75,7 @@ export async function resultsOf(workspace: Workspace, run: StoredRun): Promise<R
         below: value - value_low,
         above: value_high - value,
         gaps: (failed + mostly_fallbacks) / (pairs + failed + mostly_fallbacks),
+        sameDeals: test.pairs === undefined,
         deals: deals[metric] ?? new Map(),
       });
     }

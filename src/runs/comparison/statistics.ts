@@ -17,6 +17,8 @@ export interface Margins {
 export interface Measured extends Margins {
   /** The share of its deals that had no result. */
   gaps: number;
+  /** Whether other seeds are tested on these very games, as in the offline test. */
+  sameDeals?: boolean;
 }
 
 const normalQuantile = (alpha: number): number => jStat.normal.inv(1 - alpha / 2, 0, 1);
@@ -34,8 +36,10 @@ export function overSeeds(seeds: Measured[], comparisons = 1): Margins {
   // One run's margins allow for its missing deals, but that doubt does not shrink with more seeds as luck does.
   const gaps = count > 1 ? mean(seeds.map((seed) => seed.gaps)) : 0;
   const margin = (side: 'below' | 'above'): number => {
-    const byDeals = Math.hypot(...seeds.map((seed) => seed[side])) / count;
-    return Math.max(bySeeds, (byDeals * normalQuantile(alpha)) / normalQuantile(ALPHA)) + gaps;
+    const margins = seeds.map((seed) => (seed[side] * normalQuantile(alpha)) / normalQuantile(ALPHA));
+    // The luck of games that every seed meets is not in their spread, and does not average out.
+    if (seeds.some(({ sameDeals }) => sameDeals)) return Math.hypot(bySeeds, mean(margins)) + gaps;
+    return Math.max(bySeeds, Math.hypot(...margins) / count) + gaps;
   };
   return { value, below: margin('below'), above: margin('above') };
 }
@@ -56,6 +60,7 @@ export const pairedDifference = (one: Measured, other: Measured, correlation: nu
   // Missing deals may have gone one way for one run, and the other way for the other.
   ...difference(one, other, one.gaps + other.gaps > 0 ? 0 : correlation),
   gaps: one.gaps + other.gaps,
+  sameDeals: one.sameDeals,
 });
 
 /** By deal, the counts behind a rate. */

@@ -9,14 +9,14 @@ const METRICS = ['loss', 'held_out/loss', 'validation/loss', 'validation/win_rat
 
 export type Training = ReturnType<typeof trainingOf>;
 
-export function trainingOf(workspace: Workspace, model: string) {
+export function trainingOf(workspace: Workspace, model: string, mostPoints = POINTS) {
   const [trained] = ancestryOf(workspace, model);
   const steps = stepsOfModel(workspace, model);
   // A long training's steps are averaged, this many to a point.
-  const steps_per_point = Math.ceil(steps.length / POINTS) || 1;
+  const steps_per_point = Math.ceil(steps.length / mostPoints) || 1;
   const curves = METRICS.map((metric) => {
     const measured = steps.filter((metrics) => typeof metrics[metric] === 'number');
-    const points = chunk(measured, Math.ceil(measured.length / POINTS) || 1).map((some) => ({
+    const points = chunk(measured, Math.ceil(measured.length / mostPoints) || 1).map((some) => ({
       step: (some.at(-1) as StepMetrics).step,
       value: meanBy(some, (metrics) => metrics[metric] as number),
     }));
@@ -28,6 +28,7 @@ export function trainingOf(workspace: Workspace, model: string) {
     dataset: trained?.dataset,
     held_out_loss: before !== undefined && after !== undefined ? [before, after] : undefined,
     steps_per_point,
-    curves: curves.filter(({ points }) => points.length > 0),
+    // A straight line from the start to the end would pass for a curve.
+    curves: curves.filter(({ metric, points }) => points.length > (metric === 'held_out/loss' ? 2 : 0)),
   };
 }

@@ -21,6 +21,9 @@ export interface Curve {
   points: { step: number; value: number }[];
 }
 
+/** Fewer than for one run, or the lines' noise would hide one another. */
+const POINTS = 40;
+
 /** The page asks every second or two, and these change only when a run ends. */
 const comparisons = new LRUCache<string, RunComparison>({ max: 8 });
 const finishedCurves = new LRUCache<string, Curve[]>({ max: 1024 });
@@ -31,7 +34,7 @@ async function curvesOf(workspace: Workspace, run: StoredRun): Promise<Curve[]> 
   if (known) return known;
   const whose = { variant: run.sweep?.variant as string, seed: run.config.seed };
   const offline = progressOf(workspace, run).models.flatMap((model) =>
-    trainingOf(workspace, model).curves.map((curve) => ({
+    trainingOf(workspace, model, POINTS).curves.map((curve) => ({
       stage: model.split('-')[0] as string,
       model,
       ...whose,

@@ -46,3 +46,7 @@ test('the size that --detect chooses finds its difference four times in five', (
   expect([pairsToDetect(0.05), detectableWith(1570) <= 0.05]).toEqual([1570, true]);
   expect(simulateDetection({ trials: 600, difference: 0.2 })).toBeCloseTo(0.8, 1);
 });
+
+test('more seeds on the same human games do not make those games more', () => {
+  expect(overSeeds(Array(5).fill({ ...seed(0.6, 0.1), sameDeals: true })).below).toBeCloseTo(0.1);
+});

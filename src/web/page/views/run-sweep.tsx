@@ -36,7 +36,7 @@ function ComparisonCard({ comparison }: { comparison: RunComparison }): ReactNod
   const columns = headings.map(
     (heading, index): Column<string[]> => ({
       name: index === 5 ? 'Difference, 95%' : capitalised(heading),
-      cell: (cells) => <span className="lines">{cells[index]}</span>,
+      cell: (cells) => <span className={index === headings.length - 1 ? 'lines' : undefined}>{cells[index]}</span>,
       look: LOOKS[index],
     }),
   );
