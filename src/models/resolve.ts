@@ -32,8 +32,7 @@ export async function resolveModel(context: StageContext, reference: string): Pr
     const { weights: checksum, wordings } = stored;
     return { name: reference, folder: workspace.path('models', reference), checksum, wordings };
   }
-  if (workspace.manifest('freed_models', reference))
-    throw new InputError(`makto gc has freed the weights of ${reference}. Running its config again trains it anew.`);
+  refuseIfFreed(context, reference);
   if (isAdapter(reference)) return mergeAdapter(context, reference);
   if (isFolder(reference)) {
     const checksum = await hashCheckpoint(reference);
@@ -69,6 +68,12 @@ async function mergeAdapter(context: StageContext, adapter: string): Promise<Mod
   );
   const name = `${basename(adapter)}-${checksum.slice(0, 8)}`;
   return { name, folder: workspace.path('models', id), checksum, wordings: base.wordings };
+}
+
+/** For a reference that is not among the workspace's models. */
+export function refuseIfFreed({ workspace }: StageContext, reference: string): void {
+  if (workspace.manifest('freed_models', reference))
+    throw new InputError(`makto gc has freed the weights of ${reference}. Running its config again trains it anew.`);
 }
 
 export const unknownModel = ({ workspace }: StageContext, reference: string): string =>

@@ -5,7 +5,7 @@ import { sampleDecisions } from '../arena/random-play.js';
 import { type LoadedConfig, withPlugin } from '../config/schema.js';
 import { InputError, isExpected } from '../lib/errors.js';
 import { checkModel, loadsItsOwnWay, type ModelUse, templateArgumentsIn } from '../models/check.js';
-import { resolveModel, unknownModel } from '../models/resolve.js';
+import { refuseIfFreed, resolveModel, unknownModel } from '../models/resolve.js';
 import type { ServingSettings } from '../models/settings.js';
 import { visibleGpus } from '../runtime/gpus.js';
 import { installedPython } from '../runtime/python.js';
@@ -33,6 +33,7 @@ export async function checkModels(context: StageContext, run: Run, queues: Queue
     ({ reference }) => !context.workspace.manifest('models', reference),
   );
   if (needed.length === 0) return;
+  for (const { reference } of needed) refuseIfFreed(context, reference);
 
   const hasGpus = (await visibleGpus()).length > 0;
   const plays = steps.some(({ kind }) => kind !== 'training');

@@ -8,7 +8,7 @@ import type { Workspace } from './workspace.js';
 const FOLDERS = { model: ['models', 'freed_models'], dataset: ['datasets'], run: ['runs'], batch: ['batches'] };
 export type Kind = keyof typeof FOLDERS;
 
-export const NAMES_FILE = 'names.json';
+const NAMES_FILE = 'names.json';
 
 /** What a user calls a run, a model or a dataset. A name is unique within its kind. */
 export interface Label {

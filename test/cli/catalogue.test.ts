@@ -5,9 +5,10 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { developmentPython } from '../../scripts/development-python.js';
 import { packagePath } from '../../src/lib/package.js';
 import { recordsTrainedOn } from '../../src/models/ancestry.js';
+import { recordOutcome } from '../../src/runs/history.js';
 import { Workspace } from '../../src/store/workspace.js';
 import { cliFor } from '../support/cli.js';
-import { refusal as httpRefusal, mockEndpoint } from '../support/endpoint.js';
+import { mockEndpoint } from '../support/endpoint.js';
 import { GAME } from '../support/games.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
@@ -139,18 +140,18 @@ describe('gc', () => {
   });
 
   test('leaves the paid answers of a run that failed, until it is cancelled', async () => {
-    using endpoint = await mockEndpoint((_body, { count }) =>
-      count > 2 ? httpRefusal(404, 'no such model') : undefined,
-    );
-    const { json, refusal } = cliFor(scratch());
+    using endpoint = await mockEndpoint();
+    const root = scratch();
+    const { json, refusal } = cliFor(root);
     const config = writeFile('paid.yaml', {
       game: GAME,
       agents: { paid: endpoint.agent },
       battle: { games: 1, seating: { self_play: 'paid' } },
     });
-    await refusal('battle', config);
-    const [{ run_id, status }] = await json('runs');
-    expect([status, await json('gc')]).toMatchObject(['failed', { kept: [{ needed_by: [run_id] }], freeable: [] }]);
+    await refusal('battle', config, '--max-calls', 2);
+    const [{ run_id }] = await json('runs');
+    recordOutcome(Workspace.open(root), run_id, { status: 'failed', error: 'A setting is wrong.' });
+    expect(await json('gc')).toMatchObject({ kept: [{ needed_by: [run_id] }], freeable: [] });
     await json('runs', 'cancel', run_id);
     expect((await json('gc')).freeable).toHaveLength(1);
   });

@@ -73,6 +73,7 @@ test('a run goes on while a tracker is down, and when resumed continues the same
   const stopped = await cli.refusal('run', config, '--max-calls', 0, '--name', 'pilot', '--tag', 'small');
   expect(stopped).toMatch(/2 steps, held-out loss[\s\S]*The budget of 0 calls is spent/);
   expect(stopped).toContain('MLflow may lack some of this run');
+  expect(stopped).not.toContain('Weights & Biases');
   const [tracked] = wandb.runs.values();
   expect(tracked.history.map((row) => row['sft/step'])).toEqual([1, 2, 0, 2]);
 

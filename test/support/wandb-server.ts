@@ -23,6 +23,7 @@ export async function wandbServer() {
       };
       return { model: { id: '1', name: 'p', entity: { id: '1', name: 'lab' }, bucket: bucket || null } };
     }
+    if (/createRunFiles/.test(query)) return { createRunFiles: { runID: '1', uploadHeaders: [], files: [] } };
     if (!/upsertBucket/.test(query)) return {};
     const id = name ?? variables.id;
     const known = Object.entries(variables).filter(([, value]) => value !== null);

@@ -42,7 +42,7 @@ class Feed:
         self._subjects: dict[str, list[str]] = {}
         self._seen: dict[tuple[str, int], set[str]] = {}
 
-    def batches(self, first: int) -> Iterator[list[Point]]:
+    def batches(self, first: int = 0) -> Iterator[list[Point]]:
         """The points from number `first` on, as they come, until the run has ended."""
         while True:
             has_ended = Path(self._job.outcome).exists()

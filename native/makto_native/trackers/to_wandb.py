@@ -25,7 +25,8 @@ def send(job: Job) -> None:
     )
     curves = set()
     # W&B's own step must only rise, so it counts points, and each curve has an axis of its own.
-    for points in Feed(job).batches(run.step):
+    # A resumed run ignores the points that it has.
+    for points in Feed(job).batches():
         for point in points:
             axis = f"{point.curve}/step"
             if point.curve not in curves:

@@ -9,12 +9,12 @@ import { type Group, groupRuns } from './groups.js';
 import { costOfRun, type Result, resultsOf } from './results.js';
 import { correlationOf, difference, type Margins, overSeeds, pairedDifference } from './statistics.js';
 
-export interface ComparedVariant extends Pick<Group, 'name' | 'settings'> {
+type ComparedVariant = Pick<Group, 'name' | 'settings'> & {
   /** Its runs that finished. */
   runs: string[];
   /** Of one run by itself, on average. */
   cost: Cost | null;
-}
+};
 
 /** One metric of one variant. The difference is from the baseline variant. */
 export interface ComparedMetric extends Pick<Result, 'test' | 'metric' | 'better'> {
