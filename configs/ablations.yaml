@@ -44,7 +44,7 @@ evaluation:
   concurrency: 96
 
 sweep:
-  seeds: [1, 2, 3, 4, 5]
+  seeds: [1, 2, 3]
   variants:
     full method: {}
     outcome labels: { labels.rules: outcome }
