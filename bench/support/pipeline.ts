@@ -18,7 +18,7 @@ export const pipelineWith = (agent: object, games: number, more: object = {}): s
 ];
 
 const RESULTS = {
-  games: 'SELECT * EXCLUDE (stored_at) FROM games',
+  games: 'SELECT * EXCLUDE (stored_at, run_id) FROM games',
   seats: 'FROM seats',
   turns: 'SELECT * EXCLUDE (latency_ms) FROM turns',
   events: 'FROM events',
