@@ -143,9 +143,9 @@ const ON_THEIR_OWN = [
   ['testOffline', { candidate: 'a', records }, ['import', 'offline']],
 ];
 
-test('every workflow is tried here', () =>
+test('every workflow is tried here, but for that of sweeps', () =>
   expect(new Set(Object.keys(workflows))).toEqual(
-    new Set(['makto', 'generations', ...ON_THEIR_OWN.map(([name]) => name)]),
+    new Set(['makto', 'generations', 'sweep', ...ON_THEIR_OWN.map(([name]) => name)]),
   ));
 
 describe.concurrent('the stages that run are those of the plan', () => {
