@@ -88,7 +88,8 @@ def test_kto_learns_to_tell_unseen_rows_apart_and_scores_its_reference_once(writ
     job = write_job(held_out=game_records(4, seed=1), epochs=3, max_held_out_rows=12)
     log = run_here(job)
     report = report_of(job)
-    assert scored == [30, 12, 12]
+    references, after_each_epoch = [12, 30], [12, 12, 12]
+    assert scored == references + after_each_epoch
     assert report["held_out_before"]["loss"] == pytest.approx(0.5)
     assert report["held_out"]["rewards/margins"] > 0.5
     assert report["held_out_rows"] == {
