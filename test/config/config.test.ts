@@ -117,6 +117,9 @@ describe('the manual', () => {
       'datasets',
       'prompts',
       'environments',
+      'validation',
+      'sweeps',
+      'trackers',
     ];
     const manual = pages.map(read).join();
     expect(keys.filter((key) => !new RegExp(`([\`.{]|, |^ *)${key}[\`.,}:]`, 'm').test(manual))).toEqual([]);

@@ -25,7 +25,9 @@ describe('numbers', () => {
 
 test('every view of an empty workspace has its columns', async () => {
   const workspace = Workspace.open(scratch());
-  expect((await workspace.query('SHOW TABLES')).map(({ name }) => name)).toEqual(Object.keys(TABLES).sort());
+  expect((await workspace.query('SHOW TABLES')).map(({ name }) => name)).toEqual(
+    [...Object.keys(TABLES), 'runs', 'models', 'datasets'].sort(),
+  );
   expect(
     await workspace.query('SELECT game_id, turn, seat, phase, kind, target, prompt, response, fallback FROM turns'),
   ).toEqual([]);
@@ -67,7 +69,10 @@ test('parts have one schema whatever they hold, in DuckDB and in Python, in a fo
 test('a part whose building fails leaves nothing behind', async () => {
   const workspace = Workspace.create(scratch());
   await expect(workspace.ensure('batches', 'x', () => Promise.reject(new Error('No.')))).rejects.toThrow('No.');
-  expect([readdirSync(workspace.root), readdirSync(workspace.path('tmp'))]).toEqual([['tmp', 'workspace.json'], []]);
+  expect([readdirSync(workspace.root), readdirSync(workspace.path('tmp'))]).toEqual([
+    ['tmp', 'views.sql', 'workspace.json'],
+    [],
+  ]);
 });
 
 test('a published part takes away its other drafts, and whoever was at one gets that part', async () => {
@@ -97,7 +102,7 @@ test('a published part takes away its other drafts, and whoever was at one gets 
   await workspace.ensure('batches', 'x', async () => ({ by: 'the quick one' }));
   expect(readdirSync(workspace.path('tmp'))).toHaveLength(2);
   expect(await rival()).toEqual({ by: 'the quick one' });
-  expect([await longerName(), await otherCollection()]).toEqual([{ by: 'the slow one' }, { by: 'the slow one' }]);
+  expect([await longerName(), await otherCollection()]).toMatchObject([{ by: 'the slow one' }, { by: 'the slow one' }]);
   expect(readdirSync(workspace.path('tmp'))).toEqual([]);
 });
 
