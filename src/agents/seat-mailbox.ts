@@ -65,9 +65,9 @@ export class SeatMailbox {
     return readJson(this.#file('view'));
   }
 
-  /** Only a longer story is written, so that replaying a game after a restart does not rewind the view. */
+  /** Only news is written, so that replaying a game after a restart does not rewind the view. An ending may add no line. */
   show(view: SeatView): void {
-    if (view.story.length > (this.view?.story.length ?? -1)) writeJson(this.#file('view'), view);
+    if (view.ending || view.story.length > (this.view?.story.length ?? -1)) writeJson(this.#file('view'), view);
   }
 
   /** The question that waits for the person, if one does. */

@@ -186,9 +186,9 @@ test('a person plays it in the terminal, and no process is left behind', async (
     battle: { games: 1, seating: { player_0: 'human', player_1: 'random' } },
   });
   const cli = cliFor(scratch());
-  const { exitCode, stderr } = await sitAt(cli.start('battle', config), (choices) => choices.at(-1));
+  const { exitCode, stderr } = await sitAt(cli.start('battle', config, '--seed', 1), (choices) => choices.at(-1));
   expect(exitCode, stderr).toBe(0);
-  expect(stderr).toMatch(/Left: \d[\s\S]*Choose one of: 1, 2, 3[\s\S]*You (won|lost)/);
+  expect(stderr).toMatch(/Left: \d[\s\S]*Choose one of: 1, 2, 3[\s\S]*You lost/);
   await expect.poll(() => processesMentioning(module)).toEqual([]);
 });
 
