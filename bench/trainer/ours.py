@@ -13,6 +13,7 @@ from makto_native.train.checkpoints import Checkpoints
 from makto_native.train.cluster import Cluster
 from makto_native.train.events import Events
 from makto_native.train.models.loading import add_adapter
+from makto_native.train.models.quantization import quantize
 from makto_native.train.objectives.kto import Kto
 from makto_native.train.trainer import Trainer
 from makto_native.train.tree import Tree
@@ -23,9 +24,13 @@ from .workload import MakeModel, Workload, make_games
 
 def run_ours(make_model: MakeModel, workload: Workload, cluster: Cluster) -> Result:
     reset_memory(cluster.device)
-    model, settings, passes = make_model(cluster.device, cluster.dtype), workload.settings, []
+    settings, passes = workload.settings, []
+    # Only in 4 bits does such a model fit on the device.
+    model = make_model(torch.device("cpu") if settings.quantization else cluster.device, cluster.dtype)
     if settings.lora:
         add_adapter(model, settings.lora, seed=0)
+    if settings.quantization:
+        quantize(model, None, cluster)
     with TemporaryDirectory() as folder:
         objective, checkpoints = (
             Kto(workload.rows, settings, cluster.device),

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 import warnings
 from contextlib import redirect_stdout
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from ..startup import importing, tune_allocators
 from .events import Events, RetryableError, TrainingError
+from .termination import Terminated, exit_with_launcher
 
 
 def main() -> int:
@@ -16,6 +18,8 @@ def main() -> int:
     parser.add_argument("job", type=Path, help="a job file, as docs/training.md describes")
     job_path = parser.parse_args().job
     tune_allocators()
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        exit_with_launcher()
     # A single process would print this at every checkpoint.
     warnings.filterwarnings("ignore", "torch.distributed is disabled")
     events = Events(sys.stdout if os.environ.get("RANK", "0") == "0" else None)
@@ -29,6 +33,9 @@ def main() -> int:
     except TrainingError as error:
         Events(sys.stdout).error(str(error))  # From any process: torchrun ends the others once one fails.
         return 2
+    except Terminated as termination:
+        Events(sys.stdout).left(str(termination))
+        return 128 + signal.SIGTERM
     except RetryableError as error:
         Events(sys.stdout).restart(str(error))
         return os.EX_TEMPFAIL

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,8 @@ import safetensors.torch
 import torch
 import torch.distributed.checkpoint as distributed_checkpoint
 
-from .cluster import Cluster
+from ..host_memory import available_memory
+from .cluster import Cluster, local_tensor
 from .events import Metrics
 from .files import write_atomically
 from .job import Job
@@ -20,16 +23,24 @@ from .objectives.base import RowScores
 from .optimiser import Optimiser
 from .rows import Row
 
+_SHARE_OF_FREE_MEMORY = 0.8
+
+
+def _identity(model: str) -> tuple[str, list[tuple[str, int]]]:
+    """Each machine has its own copy of a Hub model, in a folder that is named after the commit."""
+    folder = Path(model)
+    if folder.parent.name == "snapshots":
+        return folder.name, []
+    return model, [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
+
 
 def fingerprint(job: Job, rows: list[Row]) -> str:
     """Differs between jobs whose results should differ, so that one never resumes from the other's work."""
     settings = asdict(replace(job.settings, checkpoint_every_s=0, memory_gib=None, sharding="none"))
-    files = [(file.name, file.stat().st_mtime_ns) for file in sorted(Path(job.model).glob("*.safetensors"))]
-    digest = hashlib.sha256(repr((job.objective, job.model, files, settings, job.online)).encode())
+    digest = hashlib.sha256(repr((job.objective, *_identity(job.model), settings, job.online)).encode())
     if job.validation.chooses or job.validation.plays or job.extends:
-        digest.update(
-            repr((replace(job.validation, win_rates=None), job.validation.plays, job.extends)).encode()
-        )
+        extends = job.extends and replace(job.extends, reference=_identity(job.extends.reference)[0])
+        digest.update(repr((replace(job.validation, win_rates=None), job.validation.plays, extends)).encode())
     for row in rows:
         digest.update(repr((row.group, row.label, row.copies)).encode())
         for sequence in row.sequences:
@@ -37,11 +48,19 @@ def fingerprint(job: Job, rows: list[Row]) -> str:
     return digest.hexdigest()[:16]
 
 
+def _has_room_for_a_copy(optimiser: Optimiser) -> bool:
+    tensors = [tensor for each in optimiser.state().values() for tensor in each.values()]
+    needed = sum(local_tensor(tensor).nbytes for tensor in tensors)
+    return needed * int(os.environ.get("LOCAL_WORLD_SIZE", 1)) < _SHARE_OF_FREE_MEMORY * available_memory()
+
+
 class Checkpoints:
     """The folder of one job, which every process must be able to reach."""
 
     def __init__(self, folder: Path, cluster: Cluster) -> None:
         self.folder, self._cluster = folder, cluster
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         folder.mkdir(parents=True, exist_ok=True)
 
     def cached_scores(self, name: str, compute: Callable[[], RowScores]) -> RowScores:
@@ -58,23 +77,51 @@ class Checkpoints:
     def has_scores(self, name: str) -> bool:
         return not self._cluster.max(not self._scores_file(name).exists())
 
-    def save(self, optimiser: Optimiser, history: list[Metrics]) -> None:
-        """`history` has an entry for each step done, which fixes the place in the data and the schedule."""
+    @property
+    def is_writing(self) -> bool:
+        """Raises the error of a write that has failed."""
+        if self._writing and self._writing.done():
+            self.finish_writing()
+        return self._writing is not None
+
+    def finish_writing(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def save(self, optimiser: Optimiser, history: list[Metrics], in_background: bool = False) -> None:
+        """`history` has an entry for each step done, which fixes the place in the data and the schedule.
+
+        In the background, training waits only for a copy into the host's memory, if that has the room.
+        """
+        self.finish_writing()
         partial, older = self.folder / "partial", self._saved()
-        target = self.folder / f"step-{len(history):09d}"
+        target, steps = self.folder / f"step-{len(history):09d}", json.dumps(history).encode()
         if self._cluster.max(target.exists()):  # Only the step's metrics have changed.
             if self._cluster.is_main:
-                write_atomically(target / "history.json", json.dumps(history).encode())
+                write_atomically(target / "history.json", steps)
             return
         if self._cluster.is_main and partial.exists():
             shutil.rmtree(partial)
         self._cluster.barrier()
-        distributed_checkpoint.save(self._state(optimiser), checkpoint_id=partial)
-        if self._cluster.is_main:
-            write_atomically(partial / "history.json", json.dumps(history).encode())
-            partial.rename(target)
-            for folder in older:
-                shutil.rmtree(folder)
+
+        def complete(upload: Any = None) -> None:
+            if upload:
+                upload.result()
+            if self._cluster.is_main:
+                write_atomically(partial / "history.json", steps)
+                partial.rename(target)
+                for folder in older:
+                    shutil.rmtree(folder)
+
+        state = self._state(optimiser)
+        if in_background and not self._cluster.max(not _has_room_for_a_copy(optimiser)):
+            group = self._cluster.background
+            upload = distributed_checkpoint.async_save(state, checkpoint_id=partial, process_group=group)
+            self._writing = self._writer.submit(complete, upload)
+        else:
+            distributed_checkpoint.save(state, checkpoint_id=partial)
+            complete()
 
     def restore(self, optimiser: Optimiser) -> list[Metrics]:
         """Loads the newest checkpoint, if there is one, and returns the history of the steps it holds."""

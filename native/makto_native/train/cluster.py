@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -29,6 +30,9 @@ class Cluster:
     rank: int = 0
     size: int = 1
     sharded: bool = False
+    background: Any = (
+        None  # a process group for another thread, whose collectives must not mix with training's
+    )
 
     @property
     def is_main(self) -> bool:
@@ -70,7 +74,7 @@ class Cluster:
         """The further memory that a placed model's parameters will need during a step."""
         # A gradient in fp32, and on CUDA a copy in bf16 for the arithmetic.
         trained = [each for each in model.parameters() if each.requires_grad]
-        size = 6 * sum((each.to_local() if isinstance(each, DTensor) else each).numel() for each in trained)
+        size = 6 * sum(local_tensor(each).numel() for each in trained)
         if not self.sharded:
             return size
 
@@ -101,6 +105,11 @@ def _buckets(parameters: list[nn.Parameter]) -> Iterator[list[Tensor]]:
         if elements >= _BUCKET_ELEMENTS or parameter is parameters[-1]:
             yield bucket
             bucket, elements = [], 0
+
+
+def local_tensor(tensor: Tensor) -> Tensor:
+    """This process's part of a tensor."""
+    return tensor.to_local() if isinstance(tensor, DTensor) else tensor
 
 
 def full_tensor(tensor: Tensor) -> Tensor:
@@ -139,6 +148,8 @@ def join_cluster(settings: Settings, hidden_size: int = 0) -> Iterator[Cluster]:
         dist.init_process_group("nccl", timeout=_TIMEOUT, device_id=device)
     else:
         dist.init_process_group("gloo", timeout=_TIMEOUT)
-    yield Cluster(device, dtype, dist.get_rank(), dist.get_world_size(), settings.sharding == "fsdp")
+    background = dist.new_group(backend="gloo", timeout=_TIMEOUT)
+    sharded = settings.sharding == "fsdp"
+    yield Cluster(device, dtype, dist.get_rank(), dist.get_world_size(), sharded, background)
     # Not after a failure: the others may be waiting in a collective, and torchrun ends them once we exit.
     dist.destroy_process_group()

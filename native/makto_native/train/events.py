@@ -5,7 +5,7 @@ import math
 from typing import Literal, TextIO
 
 Metrics = dict[str, float]
-Task = Literal["reference", "train", "held_out"]
+Task = Literal["reference", "train", "held_out", "update"]
 
 
 class TrainingError(Exception):
@@ -44,6 +44,9 @@ class Events:
 
     def restart(self, message: str) -> None:
         self._emit(event="restart", message=message)
+
+    def left(self, message: str) -> None:
+        self._emit(event="left", message=message)
 
     def _emit(self, **event: object) -> None:
         if self._stream is not None:

@@ -28,6 +28,7 @@ class Job:
     online: Online | None = None
     validation: Validation = Validation()
     extends: Extension | None = None
+    takes_turns: bool = False  # an online job leaves its device to a server between updates
 
 
 def read_job(path: Path) -> Job:
@@ -44,6 +45,14 @@ def read_job(path: Path) -> Job:
         raise TrainingError(f'{path}: job.online goes with the objective "grpo", and only with that.')
     given = document.get("settings", {})
     settings = _parse(objective.settings_class, given, f"{path}: job.settings")
+    if settings.quantization and (not settings.lora or job.online):
+        raise TrainingError(
+            f"{path}: job.settings.quantization needs lora, and an objective other than grpo."
+        )
+    if settings.sharding == "fsdp" and (settings.quantization or settings.optimizer == "adamw_8bit"):
+        raise TrainingError(
+            f'{path}: job.settings.sharding "fsdp" takes neither quantization nor adamw_8bit.'
+        )
     if "learning_rate" not in given:
         rate = objective.learning_rates["lora" if settings.lora else "full"]
         settings = replace(settings, learning_rate=rate)

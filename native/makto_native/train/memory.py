@@ -11,7 +11,7 @@ from .events import Events, TrainingError
 from .files import write_atomically
 
 GIB = 2**30
-MEMORY_REMEDY = 'use LoRA, a smaller model, or several devices with sharding "fsdp"'
+MEMORY_REMEDY = 'use LoRA, quantization, a smaller model, or several devices with sharding "fsdp"'
 _CUDA_SHARE = 0.95  # the rest is for kernels, their workspaces and the allocator's slack
 _CPU_CEILING = 4 * GIB
 _SHRINK_FACTOR = 0.75

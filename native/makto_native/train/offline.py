@@ -15,8 +15,9 @@ from .cluster import Cluster
 from .events import Events, Metrics, TrainingError
 from .export import export, round_as_exported
 from .job import Job
-from .models.inheritance import inherit_adapter, prepend_adapter
+from .models.inheritance import inherit_adapter, inheritable_adapter, prepend_adapter
 from .models.loading import add_adapter, context_length, load_config, load_model, load_tokenizer
+from .models.quantization import quantize, restore
 from .objectives import OBJECTIVES
 from .rows import EQUAL_REPLIES, Dataset, read_dataset
 from .settings import Settings
@@ -41,19 +42,23 @@ def run_offline(job: Job, cluster: Cluster, events: Events) -> tuple[list[Metric
     every_row = [row for dataset in (train, *unseen.values()) for row in dataset.rows]
     checkpoints = Checkpoints(job.work_dir / fingerprint(job, every_row), cluster)
 
-    def load(folder: str) -> tuple[Trainer, Any, Any, Any]:
+    def load(folder: str) -> tuple[Trainer, Any, Any, Any, Any]:
         torch.manual_seed(settings.seed)
         model = load_model(folder)
-        rounds_base = settings.lora and cluster.dtype != torch.float32
+        rounds_base = settings.lora and cluster.dtype != torch.float32 and not settings.quantization
         inherited = inherit_adapter(model, Path(folder)) if rounds_base else None
         adapted = add_adapter(model, settings.lora, settings.seed) if settings.lora else None
+        originals = {}
+        if settings.quantization:
+            inherited = inheritable_adapter(Path(folder))
+            originals = quantize(model, inherited, cluster)
         scored = {
             name: objective(each.rows, settings, cluster.device) for name, each in unseen.items() if each.rows
         }
         trained = objective(train.rows, settings, cluster.device)
         steps_before = job.extends.steps if job.extends else 0
         trainer = Trainer(model, trained, scored, cluster, checkpoints, events, job.validation, steps_before)
-        return trainer, model, adapted, inherited
+        return trainer, model, adapted, inherited, originals
 
     # An extension keeps the reference of the training that it extends.
     reference = job.extends.reference if job.extends and objective.needs_reference else None
@@ -61,12 +66,13 @@ def run_offline(job: Job, cluster: Cluster, events: Events) -> tuple[list[Metric
         load(reference)[0].score_reference()
         gc.collect()
         torch.cuda.empty_cache()
-    trainer, model, adapted, inherited = load(job.model)
+    trainer, model, adapted, inherited, originals = load(job.model)
     reached = len(trainer.plan.rows_reached())
     if unreached := len(train.rows) - reached:
         notes.note(f"The run ends after {trainer.plan.steps} steps, before {unreached} of the training rows.")
 
     def save() -> None:
+        restore(model, originals)
         export(model, adapted, tokenizer, encoder.end_of_turn, cluster, job.output)
         if inherited and cluster.is_main:
             prepend_adapter(inherited, job.output / "adapter")

@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from .batches import Batch
 from .chat import ChatEncoder
@@ -17,6 +18,7 @@ from .export import export
 from .job import Job
 from .models.loading import add_adapter, context_length, load_model, load_tokenizer, make_scorer
 from .objectives.grpo import Grpo, sampling_metrics
+from .offloading import offloaded
 from .optimiser import learning_rate
 from .policy_versions import PolicyVersions, publish
 from .rollouts import Call, RolloutReader
@@ -71,12 +73,19 @@ class Learner:
             self._publish(history)
         for update in range(len(history) + 1, self._online.updates + 1):
             episodes = self._job.train / f"{update}.arrow"
-            while not episodes.exists():
-                time.sleep(_POLL_SECONDS)
+            with offloaded(self._tensors() if self._job.takes_turns else []):
+                self._events.progress("update", update - 1, self._online.updates)
+                while not episodes.exists():
+                    time.sleep(_POLL_SECONDS)
             history.append(self._update(update, self._reader.read(episodes)))
             self._checkpoints.save(self._optimiser, history)
             self._publish(history)
         return history
+
+    def _tensors(self) -> list[Tensor]:
+        engines = filter(None, (self.engine, self._reference))
+        weights = [parameter.detach() for engine in engines for parameter in engine.scorer.parameters()]
+        return weights + [tensor for each in self._optimiser.state().values() for tensor in each.values()]
 
     def _publish(self, history: list[Metrics]) -> None:
         publish(self._online.weights / str(len(history)), self.engine, self.adapted, history[-1])

@@ -1,14 +1,18 @@
 """AdamW with gradient clipping, and a learning rate that depends only on the step."""
 
 import math
+import re
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from .cluster import full_tensor
+from .eight_bit import EightBitAdamW
 from .events import Metrics, require_finite
 from .settings import Settings
+
+_EMBEDDING = re.compile(r"embed|lm_head|\bw[tp]e\b")
 
 
 def learning_rate(settings: Settings, step: int, steps: int) -> float:
@@ -25,12 +29,20 @@ def learning_rate(settings: Settings, step: int, steps: int) -> float:
 class Optimiser:
     def __init__(self, parameters: dict[str, nn.Parameter], settings: Settings) -> None:
         self._parameters, self._max_norm = parameters, settings.max_grad_norm
-        matrices = [each for each in parameters.values() if each.dim() > 1]
+        # Embeddings have rare and large gradients, which make 8-bit moments unstable.
+        in_8_bits = {
+            each
+            for name, each in parameters.items()
+            if settings.optimizer == "adamw_8bit" and each.dim() > 1 and not _EMBEDDING.search(name)
+        }
+        ordered = [each for each in parameters.values() if each in in_8_bits]
+        self._small = EightBitAdamW(ordered, settings.weight_decay) if ordered else None
+        matrices = [each for each in parameters.values() if each.dim() > 1 and each not in in_8_bits]
         vectors = [each for each in parameters.values() if each.dim() <= 1]
         groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0}]
         self._adam = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
         # Made now, not at the first step: a checkpoint loads into them, and free memory is measured after.
-        for parameter in parameters.values():
+        for parameter in (*matrices, *vectors):
             self._adam.state[parameter] = {
                 "step": torch.zeros((), device=parameter.device),
                 "exp_avg": torch.zeros_like(parameter),
@@ -46,6 +58,8 @@ class Optimiser:
             group["lr"] = rate
         self._adam.step()
         self._adam.zero_grad()
+        if self._small:
+            self._small.step(rate)
         return metrics
 
     def weights(self) -> dict[str, Tensor]:
@@ -53,7 +67,8 @@ class Optimiser:
 
     def state(self) -> dict[str, dict[str, Tensor]]:
         """The live tensors of each trained parameter: its value and its moments."""
+        moments = self._adam.state | (self._small.state() if self._small else {})
         return {
-            name: {"value": parameter.detach(), **self._adam.state[parameter]}
+            name: {"value": parameter.detach(), **moments[parameter]}
             for name, parameter in self._parameters.items()
         }

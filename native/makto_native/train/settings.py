@@ -40,6 +40,8 @@ class Settings:
     max_length: Annotated[int, Field(ge=2)] | None = None
     max_held_out_rows: PositiveInt | None = None
     lora: Lora | None = None
+    quantization: Literal["nf4"] | None = None
+    optimizer: Literal["adamw", "adamw_8bit"] = "adamw"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     sharding: Literal["none", "fsdp"] = "none"

@@ -18,6 +18,7 @@ from .models.loading import make_scorer
 from .objectives.base import Objective, RowScores
 from .optimiser import Optimiser, learning_rate
 from .settings import Settings, Validation
+from .termination import Terminated, deferring_sigterm
 from .validation import WIN_RATE, AwaitingPlay, ValidationPlan
 
 REFERENCE = "reference"
@@ -103,13 +104,16 @@ class Trainer:
             self._conclude_step(history)
         elif history:
             self._events.note(f"Resumed after step {len(history)} of {self.plan.steps}.")
-        while (step := len(history)) < self.plan.steps and not self.validation.has_stalled(history):
-            batch, rate = self.plan.batch(step), learning_rate(self._settings, step, self.plan.steps)
-            metrics = self.engine.backward(self.objective, batch)
-            metrics = self._optimiser.step(rate, metrics, f"at step {step + 1}")
-            looked = self._look() if self.validation.is_due(step + 1) else {}
-            history.append(metrics | {"learning_rate": rate} | looked)
-            self._conclude_step(history)
+        with deferring_sigterm() as told_to_stop:
+            while len(history) < self.plan.steps and not self.validation.has_stalled(history):
+                history.append(self._step(len(history)))
+                self._conclude_step(history)
+                # One process may have been told, and all must save together.
+                if self._cluster.max(told_to_stop.is_set()):
+                    self._checkpoints.save(self._optimiser, history)
+                    self._cluster.barrier()
+                    raise Terminated(len(history))
+            self._checkpoints.finish_writing()
         if best := self.validation.best_step(history):
             self._checkpoints.restore_best(self._optimiser, best)
         return history
@@ -117,6 +121,13 @@ class Trainer:
     def evaluate(self) -> Metrics | None:
         held_out = self._unseen.get("held_out")
         return _unseen_metrics(held_out, self._score(held_out)) if held_out else None
+
+    def _step(self, step: int) -> Metrics:
+        batch, rate = self.plan.batch(step), learning_rate(self._settings, step, self.plan.steps)
+        metrics = self.engine.backward(self.objective, batch)
+        metrics = self._optimiser.step(rate, metrics, f"at step {step + 1}")
+        looked = self._look() if self.validation.is_due(step + 1) else {}
+        return metrics | {"learning_rate": rate} | looked
 
     def _look(self) -> Metrics:
         """Where rows choose the checkpoint, they are not the held-out ones, which a test may use later."""
@@ -142,9 +153,14 @@ class Trainer:
             history[-1][WIN_RATE] = win_rate
         is_best = self.validation.is_due(step) and self.validation.best_step(history) == step
         # The processes' clocks differ, and all must save together.
-        is_time = self._cluster.max(time.monotonic() - self._saved_at >= self._settings.checkpoint_every_s)
+        interval = self._settings.checkpoint_every_s
+        is_early = time.monotonic() - self._saved_at < interval
+        is_time = not self._cluster.max(self._checkpoints.is_writing or is_early)
+        if is_best:
+            self._checkpoints.save_best(self._optimiser, history)
+        elif is_time or played:
+            self._checkpoints.save(self._optimiser, history, in_background=interval > 0 and not played)
         if is_best or is_time or played:
-            (self._checkpoints.save_best if is_best else self._checkpoints.save)(self._optimiser, history)
             self._saved_at = time.monotonic()
         self._events.progress("train", step, self.plan.steps, history[-1])
 

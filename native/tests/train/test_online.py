@@ -12,10 +12,12 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
 from makto_native.train.events import TrainingError
+from makto_native.train.online import Learner
 from makto_native.train.tree import Sequence
 
 from .support import (
     TORCHRUN,
+    EventLog,
     assert_same_tensors,
     byte_tokenizer,
     metrics_of,
@@ -287,3 +289,32 @@ def test_updates_on_a_gpu_follow_those_on_a_cpu(online_job, tmp_path):
         run_here(job)
     on_cpu, on_gpu = ([update["grad_norm"] for update in metrics_of(job)] for job in jobs)
     assert on_gpu == pytest.approx(on_cpu, rel=0.1)
+
+
+@pytest.mark.parametrize("settings", [{"lora": {"rank": 4}}, {"optimizer": "adamw_8bit"}])
+def test_a_trainer_that_takes_turns_holds_nothing_while_it_waits(
+    online_job, model_folder, monkeypatch, settings
+):
+    turning, staying = (
+        online_job(name, online={"updates": 2}, **settings) for name in ("turning", "staying")
+    )
+    turning.write_text(json.dumps(json.loads(turning.read_text()) | {"takes_turns": True}))
+    for job in (turning, staying):
+        for update in (1, 2):
+            deliver(job, update, made_up_calls(model_folder, update))
+    storages, held, listed = [], [], Learner._tensors
+
+    def noting(learner):
+        # On a CPU, weights that are mapped from their file have nowhere else to go.
+        storages[:] = [
+            each.untyped_storage() for each in listed(learner) if each.untyped_storage().resizable()
+        ]
+        held.append(sum(each.nbytes() for each in storages) > 0)
+        return listed(learner)
+
+    monkeypatch.setattr(Learner, "_tensors", noting)
+    monkeypatch.setattr(EventLog, "progress", lambda *_: held.append(any(each.nbytes() for each in storages)))
+    run_here(turning)
+    assert held == [True, False, True, False]
+    run_here(staying)
+    assert_same_tensors(weights_of(turning), weights_of(staying), tolerance=0)

@@ -30,10 +30,14 @@ def inherit_adapter(model: nn.Module, checkpoint: Path) -> Path | None:
     for name, update in read_updates(adapter).items():
         layer: Any = model.get_submodule(name)
         layer.weight.data = layer.weight.data - update.delta_weight(layer)
-        layer.register_buffer("inherited_down", update.down, persistent=False)
-        layer.register_buffer("inherited_up", update.up, persistent=False)
-        layer.register_forward_hook(_add_inherited)
+        attach_inherited(layer, update)
     return adapter
+
+
+def attach_inherited(layer: nn.Module, update: LoraUpdate) -> None:
+    layer.register_buffer("inherited_down", update.down, persistent=False)
+    layer.register_buffer("inherited_up", update.up, persistent=False)
+    layer.register_forward_hook(_add_inherited)
 
 
 def inherited_update(layer: Any) -> LoraUpdate | None:

@@ -13,6 +13,7 @@ from ..events import Events, TrainingError
 from ..memory import is_out_of_memory
 from ..settings import Lora
 from . import generic, llama
+from .quantization import is_quantized
 from .scorer import Scorer
 from .self_check import measure_errors
 
@@ -95,7 +96,8 @@ def make_scorer(model: PreTrainedModel, longest: int, cluster: Cluster, events: 
 
 def fast_path(model: PreTrainedModel) -> type[Scorer]:
     like_llama = model.config.model_type in llama.ARCHITECTURES and model.config.hidden_act == "silu"
-    return llama.LlamaScorer if like_llama else generic.TreeScorer
+    # Its kernels read the weights themselves.
+    return llama.LlamaScorer if like_llama and not is_quantized(model) else generic.TreeScorer
 
 
 def _obstacle_to_sharing(config: PreTrainedConfig) -> str | None:
