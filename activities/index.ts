@@ -1,4 +1,5 @@
 import { isAbsolute } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { activityInfo, Context } from '@temporalio/activity';
 import { battle } from '../src/arena/battle.js';
 import { importerOf, requireHook } from '../src/config/plugins.js';
@@ -14,31 +15,44 @@ import { enterTournament, scoreTournament } from '../src/evaluation/tournament.j
 import { importGames } from '../src/exchange/import.js';
 import { extract } from '../src/labels/extract.js';
 import { verify } from '../src/labels/verify.js';
+import { validate } from '../src/lib/validate.js';
 import { compareRuns } from '../src/runs/comparison/compare.js';
 import { findingsOf, headlineOf } from '../src/runs/comparison/presentation.js';
-import { type RunOutcome, readRun, recordOutcome, recordStart, requireRun, workflowCode } from '../src/runs/history.js';
+import { isTimeToTrain } from '../src/runs/extraction.js';
+import {
+  limitsOf,
+  type RunOutcome,
+  readRun,
+  recordLimits,
+  recordOutcome,
+  recordStart,
+  requireRun,
+  workflowCode,
+} from '../src/runs/history.js';
 import { withIds } from '../src/runs/named-inputs.js';
-import { checkModels } from '../src/runs/needed-models.js';
 import { ownCodeOf } from '../src/runs/own-code.js';
-import { checkAgents, preflight } from '../src/runs/preflight.js';
-import { labelProduct } from '../src/runs/products.js';
-import { parseRequest, type Run, type WorkflowName } from '../src/runs/request.js';
+import { checkAgents, checkMachine, preflight } from '../src/runs/preflight.js';
+import { labelOfRun, labelProduct } from '../src/runs/products.js';
+import { checked, parseRequest, type Run, type WorkflowName } from '../src/runs/request.js';
 import type { Queue } from '../src/runs/steps.js';
 import { ownerOf } from '../src/runs/sweep-runs.js';
 import { track } from '../src/runs/trackers.js';
+import { limitSettings } from '../src/stage/budget.js';
 import type { StageContext } from '../src/stage/context.js';
 import { storeBatch } from '../src/store/games.js';
 import { type GameFilter, ownGames } from '../src/store/selection.js';
-import type { Workspace } from '../src/store/workspace.js';
 import { trainedSide } from '../src/training/online/learners.js';
 import { trainOnline } from '../src/training/online/train-online.js';
 import { OBJECTIVES } from '../src/training/settings.js';
 import { type TrainingJob, train } from '../src/training/train.js';
+import type { Host } from './host.js';
+import { progressOf } from './progress.js';
 import type { LogStage } from './stage.js';
 import { classifyingErrors, refuseIfCancelled, refuseIfForeign, runStage } from './stage.js';
 
 /** Activities take and return names and counts. The data itself stays in the workspace. */
-export function createActivities(workspace: Workspace) {
+export function createActivities(host: Host) {
+  const { workspace } = host;
   const workflow_code = workflowCode();
   const stage =
     <Args extends unknown[], Result>(
@@ -46,14 +60,15 @@ export function createActivities(workspace: Workspace) {
       work: (context: StageContext<LoadedConfig>, ...args: Args) => Promise<Result>,
     ) =>
     (run: Run, ...args: Args): Promise<Result> =>
-      runStage(workspace, run, name, (context) => work(context, ...args));
+      runStage(host, run, name, (context) => work(context, ...args));
 
   return {
-    openRun: (workflow: WorkflowName, input: unknown, defaultId: string, firedBy?: string): Promise<Run> =>
+    openRun: (workflow: WorkflowName, input: unknown, defaultId: string, firedBy?: string) =>
       classifyingErrors(async () => {
         const request = parseRequest(workflow, input, defaultId);
         refuseIfForeign(workspace, request.workspace);
-        const schedule = firedBy ?? (request.sweep && readRun(workspace, request.sweep.id)?.schedule);
+        const schedule =
+          firedBy ?? request.schedule ?? (request.sweep && readRun(workspace, request.sweep.id)?.schedule);
         const run = {
           ...(await withIds(workspace, request)),
           workspace: workspace.location,
@@ -65,22 +80,35 @@ export function createActivities(workspace: Workspace) {
           workflow_code,
           own_code: ownCodeOf(withPlugin(run.config)),
         });
-        return run;
+        const progress = progressOf(workspace, run, { status: 'running' });
+        return { run, progress, tags: labelOfRun(workspace, run).tags, searchable: host.searchable };
       }),
     closeRun: async (id: string, outcome: RunOutcome, location = workspace.location) => {
-      if (location !== workspace.location) return;
+      if (location !== workspace.location) return undefined;
       if (outcome.status === 'finished') await labelProduct(workspace, requireRun(workspace, id), outcome.result);
       recordOutcome(workspace, id, outcome);
+      return progressOf(workspace, requireRun(workspace, id), { status: outcome.status });
     },
+    setBudget: (run: Run, given: unknown) =>
+      classifyingErrors(async () => {
+        const limits = { ...limitsOf(workspace, run), ...validate(limitSettings.strict(), given, 'input') };
+        recordLimits(workspace, run, checked({ ...run, limits }).limits);
+        return limits;
+      }),
+    waitForWorker: (run: Run, queue: string, withGpus: boolean) =>
+      runStage(host, run, 'queue', async ({ signal }, { queuedFor }) => {
+        for (; !(await host.hasWorker(queue, withGpus)); await sleep(500, undefined, { signal }))
+          queuedFor(`Waiting for a worker${withGpus ? ' with a GPU' : ''} on the task queue ${queue}.`);
+      }),
     track: async (run: Run) => {
       const activity = Context.current();
       const heartbeat = setInterval(() => activity.heartbeat(), 1000);
       await track(workspace, run, activity.cancellationSignal).finally(() => clearInterval(heartbeat));
     },
-    preflight: (run: Run) => runStage(workspace, run, 'preflight', (context) => preflight(context, run)),
-    checkAgents: (run: Run) => runStage(workspace, run, 'preflight', (context) => checkAgents(context, run)),
-    checkModels: (run: Run, queue: Queue) =>
-      runStage(workspace, run, 'preflight', (context) => checkModels(context, run, [queue])),
+    preflight: (run: Run) => runStage(host, run, 'preflight', (context) => preflight(context, run)),
+    checkAgents: (run: Run) => runStage(host, run, 'preflight', (context) => checkAgents(context, run)),
+    checkMachine: (run: Run, queue: Queue) =>
+      runStage(host, run, 'preflight', (context) => checkMachine(context, run, [queue])),
 
     importGames: stage('import', (context, paths: string[]) =>
       importGames(context, paths, importerOf(context.config.plugin)),
@@ -90,6 +118,7 @@ export function createActivities(workspace: Workspace) {
       storeBatch(workspace, await ownGames(context, filter)),
     ),
     recordsSeenInSft: stage('select', recordsSeenInSft),
+    isTimeToTrain: stage('select', isTimeToTrain),
     demonstrate: stage('demonstrate', (context) => {
       const { agent, ...rest } = context.config.demonstrations as NonNullable<Config['demonstrations']>;
       return battle(context, 'demonstration', { ...rest, seating: { self_play: agent } });
@@ -101,7 +130,7 @@ export function createActivities(workspace: Workspace) {
     buildRowsFromPlay: (run: Run, games: GameFilter, earlier: EarlierStages) =>
       stage(`${run.config.objective} rows`, BUILDERS[run.config.objective])(run, games, earlier),
     train: (run: Run, job: TrainingJob) =>
-      runStage(workspace, run, job.objective, async (context) => {
+      runStage(host, run, job.objective, async (context) => {
         if (!isAbsolute(job.dataset)) return train(context, job);
         const { dataset } = await adoptDataset(context, OBJECTIVES[job.objective].rows, job.dataset);
         return train(context, { ...job, dataset, source: job.dataset });
@@ -123,7 +152,7 @@ export function createActivities(workspace: Workspace) {
     challenge: stage('promotion', challenge),
     announce: stage('sweep', async ({ report }, news: string) => report.note(news)),
     compareSweep: (run: Run) =>
-      runStage(workspace, run, 'sweep', async () => {
+      runStage(host, run, 'sweep', async () => {
         // The whole of a large sweep would not fit in a workflow's result.
         const comparison = await compareRuns(workspace, [run.id]);
         return { ...comparison, metrics: headlineOf(comparison.metrics), findings: findingsOf(comparison) };

@@ -6,6 +6,7 @@ import { developmentPython } from './development-python.js';
 const IN_PYTHON = ['trainer', 'card'];
 const BENCHMARKS = [
   ...IN_PYTHON,
+  'serving',
   'server',
   'statistics',
   'ui',
@@ -28,10 +29,14 @@ if (BENCHMARKS.includes(name)) {
     stdio: 'inherit',
     reject: false,
   } as const;
-  const { exitCode = 1 } = await (IN_PYTHON.includes(name)
-    ? execa(await developmentPython(), ['-m', `bench.${name}`, ...args], options)
-    : execa(process.execPath, [packagePath('dist/bench', name, 'index.js'), ...args], options));
-  process.exitCode = exitCode;
+  const run = async (benchmark: string): Promise<number> => {
+    const { exitCode = 1 } = await (IN_PYTHON.includes(benchmark)
+      ? execa(await developmentPython(), ['-m', `bench.${benchmark}`, ...args], options)
+      : execa(process.execPath, [packagePath('dist/bench', benchmark, 'index.js'), ...args], options));
+    return exitCode;
+  };
+  // A card is checked for its trainer, which needs only Python, and then for vLLM.
+  process.exitCode = (await run(name)) || (name === 'card' && args.length === 0 ? await run('serving') : 0);
 } else {
   console.error(`Name a benchmark: npm run bench -- ${BENCHMARKS.join(' | ')}`);
   process.exitCode = 1;

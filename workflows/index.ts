@@ -4,6 +4,7 @@ import { defineRun } from './run.js';
 
 export { generations } from './generations.js';
 export { makto } from './pipeline.js';
+export { ranks, shards } from './shards.js';
 export { sweep } from './sweep.js';
 
 // Each stage on its own.
@@ -25,6 +26,19 @@ export const dataset = defineRun('dataset', async (run) => {
   const batch = await activities.pinGames(run, filter);
   if (objective === 'sft') return activities.buildSftDataset(run, { batches: [batch] });
   return (await gatherRows(run, batch)).kto_dataset;
+});
+
+/** For a schedule. Games that have their labels and verdicts cost nothing again. */
+export const extraction = defineRun('extraction', async (run) => {
+  const [{ objective, use }, { train_after }] = [run.config, run.args];
+  const batch = await activities.pinGames(run, {});
+  const { labels, verification, kto_dataset } = await gatherRows(run, batch);
+  const { dataset } = kto_dataset;
+  const trains = train_after !== undefined && (await activities.isTimeToTrain(run, batch, train_after));
+  const trained = trains
+    ? await activities.train(run, { objective, dataset, base: use.champion ?? use.sft_model })
+    : undefined;
+  return { batch, newly_labelled: labels.newly_labelled, verification, dataset, model: trained?.model };
 });
 
 export const train = defineRun('train', (run) => activities.train(run, run.args));

@@ -9,6 +9,7 @@ import {
 import type { RunOutcome } from '../src/runs/history.js';
 import type { Run, WorkflowName } from '../src/runs/request.js';
 import { activities, checkOn } from './activities.js';
+import { showRun } from './visibility.js';
 
 const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;
 
@@ -20,23 +21,21 @@ export function defineRun<Workflow extends WorkflowName, Result extends object>(
   return async (input) => {
     const { workflowId, firstExecutionRunId, typedSearchAttributes } = workflowInfo();
     const defaultId = `${workflowId.replace(/\W+/g, '-').replace(/^-/, '').slice(0, 100)}-${firstExecutionRunId.slice(-8)}`;
-    const run = (await activities.openRun(
-      workflow,
-      input,
-      defaultId,
-      typedSearchAttributes.get(SCHEDULED_BY),
-    )) as Run<Workflow>;
+    const shown = showRun();
+    const opened = await activities.openRun(workflow, input, defaultId, typedSearchAttributes.get(SCHEDULED_BY));
+    shown.opened(opened);
+    const run = opened.run as Run<Workflow>;
     // Beside the run, so that no stage ever waits for a tracker. It ends once the run's outcome is recorded.
     const tracking = run.config.trackers && workflow !== 'sweep' ? activities.track(run).catch(() => {}) : undefined;
     try {
       await activities.preflight(run);
       await checkOnOtherQueues(run);
       const result = { run_id: run.id, ...(await body(run)) };
-      await activities.closeRun(run.id, { status: 'finished', result }, run.workspace);
+      shown.closed(await activities.closeRun(run.id, { status: 'finished', result }, run.workspace));
       return result;
     } catch (error) {
-      await CancellationScope.nonCancellable(() =>
-        activities.closeRun(run.id, outcomeOf(error as Error), run.workspace),
+      await CancellationScope.nonCancellable(async () =>
+        shown.closed(await activities.closeRun(run.id, outcomeOf(error as Error), run.workspace)),
       );
       throw error;
     } finally {
@@ -49,7 +48,7 @@ async function checkOnOtherQueues(run: Run): Promise<void> {
   const { agents, task_queues } = run.config;
   for (const kind of ['training', 'serving'] as const) {
     const queue = task_queues[kind];
-    if (queue) await checkOn(queue, (there) => there.checkModels(run, kind));
+    if (queue) await checkOn(queue, (there) => there.checkMachine(run, kind));
   }
   if (task_queues.serving && Object.keys(agents).length > 0)
     await checkOn(task_queues.serving, (there) => there.checkAgents(run));

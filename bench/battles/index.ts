@@ -3,12 +3,14 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { range, sumBy } from 'es-toolkit';
 import { execa } from 'execa';
+import getPort from 'get-port';
 import { globSync } from 'tinyglobby';
 import { sizeOf } from '../../src/lib/lines.js';
 import { packagePath } from '../../src/lib/package.js';
-import { measured, rounded, settings } from '../support/command.js';
+import { makto, measured, rounded, settings } from '../support/command.js';
 
 const AT_ONCE = 64;
 const GAMES = 640;
@@ -22,8 +24,7 @@ const server = execa(process.execPath, [packagePath('dist/bench/battles/server.j
 const base_url = `http://127.0.0.1:${Number(String((await once(server.stdout, 'data'))[0]))}/v1`;
 const pace = async () => (await (await fetch(base_url)).json()) as { calls: number; per_second: number; bytes: number };
 
-async function battle(games: number, concurrency: number, env = {}) {
-  const workspace = mkdtempSync(join(root, 'battle-'));
+async function battle(games: number, concurrency: number, env = {}, workspace = mkdtempSync(join(root, 'battle-'))) {
   const { megabytes } = await measured(
     workspace,
     [
@@ -38,6 +39,17 @@ async function battle(games: number, concurrency: number, env = {}) {
   );
   const stored = sumBy(globSync('games/*/*', { cwd: workspace, absolute: true }), sizeOf);
   return { ...(await pace()), megabytes, kilobytes: stored / games / 1000 };
+}
+
+/** A long-lived worker hands its games out in shards, and takes turns on the ledger, even when it is alone. */
+async function throughAWorker() {
+  const workspace = join(root, 'worker');
+  const worker = makto(workspace, ['worker', '--port', await getPort()]);
+  await once(worker.stdout as Readable, 'data');
+  const measures = await battle(GAMES, AT_ONCE, {}, workspace);
+  worker.kill('SIGINT');
+  await worker;
+  return measures;
 }
 
 /** Requests of the same size, with nothing done between them. */
@@ -58,6 +70,7 @@ async function bareLoop(bytes: number) {
 
 const ours = await battle(GAMES, AT_ONCE);
 const bare = await bareLoop(ours.bytes);
+const worker = await throughAWorker();
 const sdk = await battle(GAMES, AT_ONCE, { NODE_OPTIONS: `--import=${import.meta.resolve('./through-sdk.js')}` });
 const crowd = await battle(CROWD, CROWD);
 server.kill();
@@ -67,12 +80,14 @@ console.log(
     calls_a_game: rounded(ours.calls / GAMES, 1),
     calls_a_second: {
       makto: rounded(ours.per_second, 0),
+      worker: rounded(worker.per_second, 0),
       bare: rounded(bare.per_second, 0),
       sdk: rounded(sdk.per_second, 0),
       crowd: rounded(crowd.per_second, 0),
     },
     megabytes: { [AT_ONCE]: ours.megabytes, [CROWD]: crowd.megabytes },
     kilobytes_a_game: rounded(ours.kilobytes, 1),
+    worker_ratio: rounded(worker.per_second / bare.per_second),
     sdk_ratio: rounded(sdk.per_second / bare.per_second),
     ratio: rounded(ours.per_second / bare.per_second),
   }),

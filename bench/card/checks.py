@@ -17,11 +17,17 @@ ON_ANY_DEVICE: dict[str, Check] = {
     "kto": jobs.check_kto,
     "grpo": jobs.check_grpo,
     "hybrid": jobs.check_hybrid,
+    "qlora": jobs.check_qlora,
+    "8-bit": jobs.check_8_bit,
 }
 # These spend their time compiling, so several run at once.
 SMALL = {"fsdp": recovery.check_fsdp, "out-of-memory": recovery.check_out_of_memory} | ON_ANY_DEVICE
 # These need the card to themselves.
-LARGE: dict[str, Check] = {"7b-in-23-gib": speed.check_7b_in_23_gib, "speed": speed.check_speed}
+LARGE: dict[str, Check] = {
+    "7b-in-23-gib": speed.check_7b_in_23_gib,
+    "14b-in-23-gib": speed.check_14b_in_23_gib,
+    "speed": speed.check_speed,
+}
 
 
 def run_check(name: str) -> Findings:

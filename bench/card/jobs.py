@@ -1,5 +1,6 @@
 """Whole jobs of each objective, from the files that go in to the checkpoint that comes out."""
 
+import gc
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, PreTrainedModel
 
-from makto_native.train.events import Events
+from makto_native.train.events import Events, Metrics, Task
 from makto_native.train.job import read_job
 from makto_native.train.run import run
 
@@ -21,6 +22,7 @@ from .findings import Findings
 from .models import small_model
 
 LORA = {"rank": 16, "alpha": 32}
+QLORA: dict[str, Any] = {"lora": LORA, "quantization": "nf4", "optimizer": "adamw_8bit"}
 _TEMPERATURE = 0.6
 
 
@@ -75,14 +77,14 @@ def _scores(model: PreTrainedModel, prompt: Any, reply: Any, temperature: float 
     return -torch.nn.functional.cross_entropy(logits, tokens[-len(reply) :], reduction="none")
 
 
-def _check_sft(findings: Findings, job: Path) -> Any:
+def _check_sft(findings: Findings, job: Path, tolerance: float = 0.02) -> Any:
     report, saved = train(job), _load(job.parent / "output")
     rows = Workload.of(learnable_games(1, seed=1)[:8]).rows
     loss = -float(torch.cat([_scores(saved, row.sequence.prompt, row.sequence.reply) for row in rows]).mean())
     before, after = report["held_out_before"]["loss"], report["held_out"]["loss"]
     findings.record(loss_before=before, loss_reported=after, loss_of_saved_weights=loss)
     findings.require(after < before - 1, "the held-out loss did not fall")
-    findings.require(abs(loss - after) < 0.02, "the saved weights are not those that were scored")
+    findings.require(abs(loss - after) < tolerance, "the saved weights are not those that were scored")
     return report
 
 
@@ -96,6 +98,17 @@ def check_hybrid(findings: Findings) -> None:
         _check_sft(findings, job)
 
 
+def check_qlora(findings: Findings) -> None:
+    """The saved model has the adapter on the whole weights, and so differs a little from the one trained."""
+    with job_file("sft", **QLORA, learning_rate=1e-2) as job:
+        findings.require(_check_sft(findings, job, 0.1)["shares_prefixes"], "the fast path was not used")
+
+
+def check_8_bit(findings: Findings) -> None:
+    with job_file("sft", optimizer="adamw_8bit") as job:
+        _check_sft(findings, job)
+
+
 def check_kto(findings: Findings) -> None:
     with job_file("kto", lora=LORA) as job:
         report = train(job)
@@ -106,15 +119,32 @@ def check_kto(findings: Findings) -> None:
     )
 
 
+class _Waiting(Events):
+    """Notes what the trainer holds of a GPU while it waits for an update's episodes."""
+
+    held = 0
+
+    def progress(self, task: Task, done: int, total: int, metrics: Metrics | None = None) -> None:
+        if task == "update":
+            self.held = torch.cuda.memory_allocated()
+
+
 def check_grpo(findings: Findings) -> None:
-    """One update, on replies that transformers samples in bf16 as a server would."""
+    """One update, on replies that transformers samples in bf16 as a server would, taking turns with it."""
     with job_file("grpo", lora=LORA) as job:
         folder = job.parent
         calls = _sample_calls(_load(folder / "model"))
         write_table(folder / "1.arrow", calls)
         online = {"weights": str(folder / "weights"), "updates": 1, "temperature": _TEMPERATURE}
-        job.write_text(json.dumps(json.loads(job.read_text()) | {"train": str(folder), "online": online}))
-        report, trained = train(job), _load(folder / "output")
+        more = {"train": str(folder), "online": online, "takes_turns": True}
+        job.write_text(json.dumps(json.loads(job.read_text()) | more))
+        gc.collect()
+        before, waiting = torch.cuda.memory_allocated(), _Waiting(None)
+        run(read_job(job), waiting)
+        report, trained = report_of(job), _load(folder / "output")
+    held = max(0, waiting.held - before)
+    findings.record(bytes_held_between_turns=held)
+    findings.require(held < trained.num_parameters(), "the trainer kept its weights on the GPU between turns")
     gains = [
         call["advantage"]
         * (

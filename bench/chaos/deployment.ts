@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ResultPromise } from 'execa';
+import { execa, type ResultPromise } from 'execa';
 import { readRuns, type StoredRun } from '../../src/runs/history.js';
 import { Workspace } from '../../src/store/workspace.js';
-import { makto } from '../support/command.js';
-import { separateTemporal } from '../support/processes.js';
+import { MAKTO } from '../support/command.js';
+import { onHost, separateTemporal } from '../support/processes.js';
 
-const WORKERS = 2;
+const WORKERS = 3;
 
 /** A Temporal server, workers and one command, each started again when it dies, as systemd and a patient user would. */
 export class Deployment implements AsyncDisposable {
@@ -24,6 +24,8 @@ export class Deployment implements AsyncDisposable {
     private readonly address: string,
     /** Not on the workspace's disk, which gets filled. */
     private readonly folder: string,
+    /** Workers of one host would not each load a model. */
+    private readonly ownHosts: boolean,
   ) {}
 
   get run(): StoredRun | undefined {
@@ -41,7 +43,7 @@ export class Deployment implements AsyncDisposable {
     });
     for (let index = 0; index < WORKERS; index++) {
       this.#keep(() => {
-        this.workers[index] = this.#makto(['worker'], `worker-${index}`);
+        this.workers[index] = this.#makto(['worker'], `worker-${index}`, this.ownHosts);
         return this.workers[index];
       });
     }
@@ -60,9 +62,12 @@ export class Deployment implements AsyncDisposable {
     }
   }
 
-  #makto(args: string[], log: string): ResultPromise {
-    const stderr = ['pipe', { file: join(this.folder, `${log}.log`), append: true }] as const;
-    return makto(this.workspace, args, { env: { TEMPORAL_ADDRESS: this.address }, reject: false, stderr });
+  #makto(args: string[], name: string, ownHost = false): ResultPromise {
+    const stderr = ['pipe', { file: join(this.folder, `${name}.log`), append: true }] as const;
+    const command = [...MAKTO, ...args, '--workspace', this.workspace, '--json'];
+    const [program = '', ...rest] = ownHost ? onHost(name, command) : command;
+    const env = { TEMPORAL_ADDRESS: this.address, BENCH_KEY: `bench-${name}` };
+    return execa(program, rest, { env, reject: false, stderr });
   }
 
   #keep(live: () => unknown): void {

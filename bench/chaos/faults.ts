@@ -24,6 +24,9 @@ export interface Scene {
 /** Returns what to do, or nothing if this fault has nothing to strike just now. */
 type Fault = (scene: Scene) => Promise<(() => Promise<unknown>) | false | undefined>;
 
+/** Longer than Temporal waits for a heartbeat. */
+const TAKEN_OVER_MS = 25_000;
+
 function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);
@@ -43,9 +46,14 @@ async function untilTakenOver(deployment: Deployment): Promise<void> {
   await until(() => deployment.run?.status === 'finished' || attemptOf(deployment)?.token !== last, 'a new attempt');
 }
 
-type Victim = (deployment: Deployment) => Promise<number | undefined>;
+type Victim = (deployment: Deployment, endpoint: PaidEndpoint) => Promise<number | undefined>;
 const busyWorker: Victim = async (deployment) =>
   deployment.workers.find(({ pid, exitCode }) => exitCode === null && pid === attemptOf(deployment)?.pid)?.pid;
+const helper: Victim = async (deployment, endpoint) => {
+  const calling = endpoint.answers.filter(({ at }) => Date.now() - at < 500).map(({ caller }) => caller);
+  const lead = await busyWorker(deployment, endpoint);
+  return deployment.workers.find(({ pid }, index) => pid !== lead && calling.includes(`bench-worker-${index}`))?.pid;
+};
 const temporal: Victim = async (deployment) => (deployment.temporal?.killed ? undefined : deployment.temporal?.pid);
 const child =
   (program: 'train' | 'serve'): Victim =>
@@ -60,7 +68,7 @@ const child =
 const striking =
   (victim: Victim, strike: (pid: number, scene: Scene) => Promise<unknown>): Fault =>
   async (scene) => {
-    const pid = await victim(scene.deployment);
+    const pid = await victim(scene.deployment, scene.endpoint);
     return pid !== undefined && (() => strike(pid, scene));
   };
 
@@ -84,7 +92,7 @@ const answering =
 const tearJournal = striking(busyWorker, async (pid, { deployment }) => {
   signal(pid, 'SIGKILL');
   await sleep(500);
-  const journals = globSync('journals/*/*/*.jsonl', { cwd: deployment.workspace, absolute: true });
+  const journals = globSync('journals/**/*.jsonl', { cwd: deployment.workspace, absolute: true });
   const newest = maxBy(journals, (file) => statSync(file).mtimeMs);
   if (newest) truncateSync(newest, Math.max(0, statSync(newest).size - 20));
   await untilTakenOver(deployment);
@@ -112,6 +120,12 @@ export const FAULTS: Record<string, Fault> = {
   'freeze the worker until another is at its work': striking(busyWorker, (pid, { deployment, random }) =>
     freeze(pid, () => untilTakenOver(deployment).then(() => briefly(random))),
   ),
+  'send the worker SIGTERM': striking(busyWorker, async (pid, { deployment }) => {
+    signal(pid, 'SIGTERM');
+    await untilTakenOver(deployment);
+  }),
+  'kill a helper': striking(helper, async (pid) => signal(pid, 'SIGKILL')),
+  'freeze a helper until its shards go to others': striking(helper, (pid) => freeze(pid, () => sleep(TAKEN_OVER_MS))),
   'kill Temporal': striking(temporal, async (pid) => {
     signal(pid, 'SIGKILL');
     await sleep(3000);

@@ -17,12 +17,11 @@ import { makto, rounded } from '../support/command.js';
 import { PaidEndpoint } from '../support/endpoint.js';
 import { differences, pipelineWith, resultsIn } from '../support/pipeline.js';
 import { until, withinNamespaces } from '../support/processes.js';
+import { repeatsIn } from '../support/repeats.js';
 import { Deployment } from './deployment.js';
 import { FAULTS, type Scene } from './faults.js';
 
 const [wanted = 105, seed = 1, games = 80] = process.argv.slice(2).map(Number);
-/** An answer that was given this shortly before an attempt's last one may have been on its way to the journal. */
-const IN_FLIGHT_MS = 1000;
 
 const ownDisk = await withinNamespaces(['--mount']);
 const root = mkdtempSync(join(tmpdir(), 'makto-chaos-'));
@@ -32,7 +31,8 @@ if (ownDisk) await execa('mount', ['-t', 'tmpfs', '-o', 'size=128m', 'chaos', di
 else console.error('There are no user namespaces here to make a small disk in, so none is filled.');
 
 using endpoint = new PaidEndpoint(100);
-const pipeline = pipelineWith(await endpoint.listen('127.0.0.1'), games);
+const pipeline = pipelineWith({ ...(await endpoint.listen('127.0.0.1')), api_key_env: 'BENCH_KEY' }, games);
+process.env.BENCH_KEY = 'bench-command';
 const random = new Random(seed);
 const struck: string[] = [];
 const interrupts: number[] = [];
@@ -58,24 +58,16 @@ async function torment(scene: Scene, over: () => boolean): Promise<void> {
   }
 }
 
-/** The answers that were paid for again, and those among them that had not been in flight. */
-function repeatsIn(deployment: Deployment): { repeated: number; lost: number } {
-  const { answers } = endpoint;
-  const log = readEntries<LogEntry>(logFile(Workspace.open(deployment.workspace), deployment.run?.id ?? ''));
-  const starts = log.filter(({ level }) => level === 'start').map(({ time }) => Date.parse(time));
-  const repeats = Object.values(groupBy(answers, ({ key }) => key)).flatMap((same) => same.slice(0, -1));
-  const lost = repeats.filter(({ at }) => {
-    const next = starts.find((start) => start > at) ?? Infinity;
-    return answers.some((later) => later.at > at + IN_FLIGHT_MS && later.at < next);
-  });
-  return { repeated: repeats.length, lost: lost.length };
+function attemptStarts({ workspace, run }: Deployment): number[] {
+  const log = readEntries<LogEntry>(logFile(Workspace.open(workspace), run?.id ?? ''));
+  return log.filter(({ level }) => level === 'start').map(({ time }) => Date.parse(time));
 }
 
 async function disturbedRun(round: number) {
   const [workspace, folder] = [join(disk, String(round)), join(root, String(round))];
   mkdirSync(folder);
   endpoint.answers = [];
-  await using deployment = new Deployment(workspace, `127.0.0.1:${await getPort()}`, folder);
+  await using deployment = new Deployment(workspace, `127.0.0.1:${await getPort()}`, folder, ownDisk);
   await deployment.start();
   await until(async () => Boolean(await findWorker(Workspace.open(workspace))), 'a worker');
   let over = false;
@@ -87,7 +79,14 @@ async function disturbedRun(round: number) {
   );
   await Promise.all([carried, faults]);
   for (const stop of deployment.stops) console.error(`Resumed after: …${stop}`);
-  return { results: await resultsIn(workspace), resumes: deployment.stops.length, ...repeatsIn(deployment) };
+  const bySecond = Object.values(groupBy(endpoint.answers, ({ at }) => Math.floor(at / 1000)));
+  const atOnce = Math.max(...bySecond.map((answers) => new Set(answers.map(({ caller }) => caller)).size));
+  return {
+    atOnce,
+    results: await resultsIn(workspace),
+    resumes: deployment.stops.length,
+    ...repeatsIn(endpoint.answers, attemptStarts(deployment)),
+  };
 }
 
 await makto(join(root, 'calm'), pipeline);
@@ -111,6 +110,7 @@ console.log(
     faults: struck.length,
     kinds: new Set(struck).size,
     runs: runs.length,
+    most_workers_at_once: Math.max(...runs.map(({ atOnce }) => atOnce)),
     resumes: sumBy(runs, (run) => run.resumes),
     differing,
     answers_lost: lost,

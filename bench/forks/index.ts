@@ -1,5 +1,6 @@
 // Right labels for each rollout, on a game whose true values are known. The baseline plays every answer 16 times on
 // shared seeds, and labels a turn if the paired 95% interval excludes 0.
+
 import { meanBy, range, sumBy } from 'es-toolkit';
 import type { Agent } from '../../src/agents/agent.js';
 import { playOut } from '../../src/arena/play.js';
@@ -11,7 +12,7 @@ import { evidenceIn, type ForkResult, judgeFork } from '../../src/labels/fork-te
 import { playFork } from '../../src/labels/forks.js';
 import { compare } from '../../src/lib/intervals.js';
 import { packagePath } from '../../src/lib/package.js';
-import type { WorkTools } from '../../src/stage/durable-work.js';
+import type { WorkTools } from '../../src/stage/performer.js';
 import type { GameOutline } from '../../src/store/games.js';
 import { rounded } from '../support/command.js';
 import { playerOf, valueOfLeaving } from './nim.js';

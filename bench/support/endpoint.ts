@@ -10,9 +10,18 @@ export const WRONG_KEY = 'wrong';
 
 export type Mischief = (response: ServerResponse, body: string) => void;
 
+export interface Answer {
+  key: string;
+  at: number;
+  caller: string | undefined;
+}
+
 /** A paid API that remembers each answer that it gave, and misbehaves on request. */
 export class PaidEndpoint implements Disposable {
-  answers: { key: string; at: number; caller: string | undefined }[] = [];
+  /** A caller is known by its API key or, without one, by its address. */
+  answers: Answer[] = [];
+  /** When each request came. */
+  arrivals: number[] = [];
   /** One is taken for each call, in place of its answer. */
   readonly mischief: Mischief[] = [];
   readonly #server = createServer(async (request, response) => {
@@ -21,11 +30,13 @@ export class PaidEndpoint implements Disposable {
     if (request.method === 'GET') return void response.end(JSON.stringify({ data: [{ id: MODEL }] }));
     const asked = (await json(request).catch(() => undefined)) as ChatRequest | undefined;
     if (asked?.model !== MODEL) return void response.writeHead(404).end('{}');
+    this.arrivals.push(Date.now());
+    const caller = /bench-\S+/.exec(request.headers.authorization ?? '')?.[0] ?? request.socket.remoteAddress;
     await sleep(this.latencyMs);
     if (request.socket.destroyed) return;
     const [body, trick] = [completionFor(asked), this.mischief.shift()];
     if (trick) return trick(response, body);
-    this.answers.push({ key: keyOf(asked), at: Date.now(), caller: request.socket.remoteAddress });
+    this.answers.push({ key: keyOf(asked), at: Date.now(), caller });
     response.end(body);
   });
 

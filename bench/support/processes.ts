@@ -44,3 +44,9 @@ export async function withinNamespaces(kinds: string[]): Promise<boolean> {
   const options = { env: { MAKTO_BENCH_UNSHARED: '1' }, stdio: 'inherit', reject: false } as const;
   process.exit((await execa('unshare', [...flags, ...process.argv], options)).exitCode ?? 1);
 }
+
+/** A command line that runs another under a host name of its own, as if on another machine. It needs `withinNamespaces`. */
+export const onHost = (name: string, command: readonly string[]): string[] => [
+  ...['unshare', '--uts', 'sh', '-c', 'hostname "$0" && exec "$@"', name],
+  ...command,
+];

@@ -4,7 +4,7 @@ import { randomMoveFor } from '../games/game.js';
 import { isUnfinishedThought } from '../games/json-answer.js';
 import { Random } from '../games/random.js';
 import type { Cost } from '../stage/budget.js';
-import type { WorkTools } from '../stage/durable-work.js';
+import type { WorkTools } from '../stage/performer.js';
 import type { Row } from '../store/tables.js';
 
 export interface Prompt {

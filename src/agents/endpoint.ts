@@ -4,6 +4,7 @@ import { digest } from '../lib/digest.js';
 import { InputError, RunStopped } from '../lib/errors.js';
 import { type Budget, NOTHING } from '../stage/budget.js';
 import type { Reporter } from '../stage/log.js';
+import type { Workspace } from '../store/workspace.js';
 import type { Agent, Prompt, Reply, Request } from './agent.js';
 import { answerLimitOf, sizeOf } from './billing.js';
 import { type Call, ChatClient } from './call.js';
@@ -17,6 +18,8 @@ import { Transport } from './transport.js';
 
 export interface EndpointContext {
   runId?: string;
+  /** Its workers share each endpoint's limits. */
+  workspace?: Workspace;
   budget: Pick<Budget, 'spend'>;
   report: Pick<Reporter, 'warn'>;
   /** Aborts calls in flight. */
@@ -68,7 +71,7 @@ export class Endpoint {
     this.#thinkingTokens = thinkingTokens;
     this.#identity = digest(this.#address.href, spec.model, name);
     this.#client = new ChatClient(spec, transport, context.signal, recordedVersion);
-    this.#rateLimiter = rateLimiterFor(this.#address.href, spec);
+    this.#rateLimiter = rateLimiterFor(this.#address.href, spec, context.workspace?.path('tmp'));
     const unsupported = new Set(context.runId ? unsupportedBy.get(context.runId + this.#identity) : []);
     const extra = { ...body, ...extraBodyOf(name, spec) };
     this.#bodies = new RequestBodies(spec, extra, recordedVersion !== undefined, unsupported);

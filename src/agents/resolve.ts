@@ -2,8 +2,9 @@ import { omit } from 'es-toolkit';
 import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
 import { readJson } from '../lib/json.js';
-import { type Model, resolveModel } from '../models/resolve.js';
-import type { Learning, ServingSettings } from '../models/settings.js';
+import { isHubId, type Model, resolveModel } from '../models/resolve.js';
+import type { Learning, ServingSettings, Weights } from '../models/settings.js';
+import { gpusFor } from '../runtime/gpus.js';
 import { ownModels } from '../settings/own-models.js';
 import { requestFile } from '../stage/run-files.js';
 import type { OwnParts } from './own-parts.js';
@@ -22,7 +23,7 @@ export interface ResolvedAgent {
   id?: string;
   own?: OwnParts;
   /** For a model in training: the policy version that plays, and whether its tokens are recorded. */
-  version?: { number: number; served_as: string | undefined; recorded: boolean; learning: Learning };
+  version?: { number: number; weights: Weights | undefined; recorded: boolean; learning: Learning };
 }
 
 export const declaredAgent = ({ agents, plugin }: AgentConfig, name: string): AgentSpec | undefined =>
@@ -48,21 +49,30 @@ export async function resolveAgent(context: AgentContext, reference: string): Pr
   const { config } = context;
   const meant = meaningOf(config, reference);
   const spec = specOf(config, meant);
-  const model = spec.type === 'checkpoint' ? await resolveModel(context, spec.model) : undefined;
+  const model = spec.type === 'checkpoint' ? await modelOf(context, spec) : undefined;
   const declared = Object.hasOwn(config.agents, meant);
   const name = declaredAgent(config, meant) ? meant : (model as Model).name;
   const own = ownPartsOf(spec);
   const behaviour = { ...omit(spec as Record<string, unknown>, OPERATIONAL), ...own.identity };
   const vllm_args = spec.type === 'checkpoint' ? argumentsThatShapeAnswers(servingOf(config, spec).vllm_args) : [];
+  const quantization = model?.quantization;
   const fingerprint = digest(name, addressInEnvironment(spec), {
     ...behaviour,
     ...(model && { model: model.checksum }),
     ...(vllm_args.length > 0 && { vllm_args }),
+    ...(quantization && { quantization }),
   });
   // Other models have a digest of their weights in their names.
   const fromHub = model && model.name === meant && !context.workspace.manifest('models', meant);
   const id = declared || own.sources.length > 0 ? fingerprint : fromHub ? model.checksum : undefined;
   return { name, spec, model, own, fingerprint, id };
+}
+
+async function modelOf(context: AgentContext, spec: Extract<AgentSpec, { type: 'checkpoint' }>): Promise<Model> {
+  const { engine, quantization } = servingOf(context.config, spec);
+  // A worker that could not serve it must not download it first.
+  if (isHubId(spec.model) && context.crew) await gpusFor(context, engine !== 'cpu');
+  return { ...(await resolveModel(context, spec.model)), ...(quantization && { quantization }) };
 }
 
 /** For evaluations. A person, or a server with no `revision`, may have changed, so the games of other runs are reused only within a sweep. */
@@ -93,7 +103,7 @@ function argumentsThatShapeAnswers(args: string[]): string[] {
   });
 }
 
-function addressInEnvironment(spec: AgentSpec): string | undefined {
+export function addressInEnvironment(spec: AgentSpec): string | undefined {
   const variable = spec.type === 'azure' ? spec.endpoint_env : spec.type === 'openai' ? 'OPENAI_BASE_URL' : '';
   const address = process.env[variable]?.trim();
   return address ? normalAddress(address) : undefined;

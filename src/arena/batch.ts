@@ -1,21 +1,15 @@
 import { uniqBy } from 'es-toolkit';
-import { humanAgent } from '../agents/human.js';
 import type { ResolvedAgent } from '../agents/resolve.js';
-import { SeatMailbox } from '../agents/seat-mailbox.js';
-import { startMatch } from '../games/game.js';
-import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
-import { GameFailed, InputError } from '../lib/errors.js';
+import { InputError } from '../lib/errors.js';
 import { claimItems } from '../stage/claims.js';
 import { madeBy, withLock } from '../stage/context.js';
-import { doDurably, type WorkTools } from '../stage/durable-work.js';
 import { type FailedGame, storeFailedGames } from '../store/failed-games.js';
-import { type GameRecord, storeBatch, storedAmong, storeGames } from '../store/games.js';
+import { type GameRecord, storeBatch, storedAmong } from '../store/games.js';
 import { storeSources } from '../store/sources.js';
-import { AgentConnections, type ConnectedAgents } from './connections.js';
+import { AgentConnections } from './connections.js';
 import { warnOfOtherWording } from './other-wording.js';
-import { playOut } from './play.js';
-import { recordOf, type SeatedAgent } from './record.js';
+import { playGames, seated } from './play-games.js';
 import type { Purpose, ScheduledGame } from './schedule.js';
 import type { ArenaContext } from './settings.js';
 
@@ -24,7 +18,7 @@ interface BatchOptions {
   concurrency: number;
   /** For a batch that grows round by round: its servers stay up, and reused games are not reported. */
   connections?: AgentConnections;
-  /** Told of each game as it ends, which is before it is stored. */
+  /** Told of each game that this worker plays as it ends, which is before it is stored. */
   onPlayed?(record: GameRecord): void;
   /** In place of the stage's own progress. */
   onProgress?(done: number, total: number): void;
@@ -85,41 +79,36 @@ async function playMissing(
   if (unplayed.length === 0) return { gameIds: ids, reused: stored.size, failures: [] };
 
   const lineups = unplayed.flatMap(({ lineup }) => lineup);
-  const players = uniqBy(lineups, ({ name }) => name);
+  const players = uniqBy(lineups, ({ fingerprint }) => fingerprint);
+  const fingerprints = players.map(({ fingerprint }) => fingerprint);
   warnOfOtherWording(context, players);
   await using own = new AgentConnections(context, players);
-  const ready = await (connections ?? own).ready();
   const failures = new Map<string, FailedGame>();
   let done = stored.size;
   const progress = onProgress ?? report.progress.bind(report, 'games');
   progress(done, ids.length);
-  await doDurably(ready.context, {
+  await (connections ?? own).share(playGames, {
     key: digest(ids),
-    items: unplayed.map((scheduled, number) => ({ ...scheduled, number })),
+    players,
+    input: source,
+    items: unplayed.map(({ lineup, id, options, seed, rollout }, number) => ({
+      ...{ id, options, seed, rollout, number },
+      seats: lineup.map(({ fingerprint }) => fingerprints.indexOf(fingerprint)),
+    })),
     // A person follows one game at a time.
     concurrency: players.some(({ spec }) => spec.type === 'human') ? 1 : concurrency,
-    async work(scheduled, tools) {
-      try {
-        const record = await playScheduled(ready, scheduled, source, tools);
-        onPlayed?.(record);
-        return record;
-      } catch (error) {
-        if (!(error instanceof GameFailed)) throw error;
-        failures.set(scheduled.id, failureOf(context, scheduled, source, error.message));
-        report.warn(`Game ${scheduled.id} failed: ${error.message}`);
-        return undefined;
-      } finally {
-        if (!tools.halt.aborted) progress(++done, ids.length);
+    onDone({ id, number }, { result, problems }) {
+      if (result) onPlayed?.(result);
+      if (problems?.[id] !== undefined) {
+        failures.set(id, failureOf(context, unplayed[number] as ScheduledGame, source, problems[id]));
+        report.warn(`Game ${id} failed: ${problems[id]}`);
       }
+      progress(++done, ids.length);
     },
-    rowsIn: ({ turns }) => turns.length,
-    store: (records) => storeGames(workspace, records, madeBy(context)),
   });
 
   return { gameIds: ids.filter((id) => !failures.has(id)), reused: stored.size, failures: [...failures.values()] };
 }
-
-const seated = ({ name, id }: ResolvedAgent): SeatedAgent => ({ agent: name, agent_id: id ?? null });
 
 function failureOf(
   context: ArenaContext,
@@ -143,25 +132,4 @@ function failureOf(
       .seats.map((seat, index) => ({ ...seat, ...seated(lineup[index] as ResolvedAgent) })),
     cause,
   };
-}
-
-async function playScheduled(
-  { context: { config, workspace, runId }, agentFor }: ConnectedAgents,
-  { id, options, seed, rollout, lineup, number }: ScheduledGame & { number: number },
-  source: BatchOptions['source'],
-  tools: WorkTools,
-): Promise<GameRecord> {
-  const game = config.plugin.game;
-  const match = await startMatch(game, options, seed);
-  const agents = lineup.map((player, index) =>
-    player.spec.type === 'human'
-      ? humanAgent(player.name, match, SeatMailbox.open(workspace, runId, id, index + 1), {
-          game: game.name,
-          language: game.describe(options).language,
-          via: player.spec.via,
-        })
-      : agentFor(player, number),
-  );
-  const turns = await playOut(match, agents, rollout > 0 ? new Random(seed, rollout).below(2 ** 48) : seed, tools);
-  return recordOf(game, options, match, turns, lineup.map(seated), { game_id: id, seed, source, origin: null });
 }

@@ -1,6 +1,6 @@
 import type { Agent } from '../agents/agent.js';
 import type { Match, Message } from '../games/game.js';
-import type { WorkTools } from '../stage/durable-work.js';
+import type { WorkTools } from '../stage/performer.js';
 import type { StoredTurn } from '../store/games.js';
 import { PromptCache } from './prompt-cache.js';
 import type { PlayedTurn } from './record.js';

@@ -7,8 +7,8 @@ import { eventsSeenBy, randomMoveFor } from '../games/game.js';
 import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
 import { GameFailed } from '../lib/errors.js';
-import type { WorkTools } from '../stage/durable-work.js';
-import { withJournalPrefix } from '../stage/durable-work.js';
+import type { WorkTools } from '../stage/performer.js';
+import { withJournalPrefix } from '../stage/performer.js';
 import type { PlayedTurn, TurnDetails } from './record.js';
 import { TokenLimit } from './token-limit.js';
 

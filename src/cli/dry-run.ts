@@ -1,8 +1,11 @@
-import { uniq } from 'es-toolkit';
+import { groupBy, sumBy, uniq } from 'es-toolkit';
+import prettyBytes from 'pretty-bytes';
 import { withPlugin } from '../config/schema.js';
 import { describePower } from '../evaluation/power.js';
 import { count, counted, money, percent } from '../lib/figures.js';
+import { peakOf } from '../runs/disk-plan.js';
 import { type Estimate, estimateRun } from '../runs/estimate.js';
+import { gibibytes } from '../runs/fit.js';
 import { checkPipeline } from '../runs/preflight.js';
 import type { Run } from '../runs/request.js';
 import { isSweep, runsOf } from '../runs/sweep-runs.js';
@@ -24,7 +27,17 @@ export async function dryRun(workspace: Workspace, run: Run, options: Options): 
     `${counted(runsOf(run).length, 'run')}: ${run.args.variants.map(({ name }) => `"${name}"`).join(', ')}, each on seed ${run.args.seeds.join(', ')}. Stages that they share are counted once. How well the variants are told apart depends above all on the number of seeds.`;
   const estimate = await estimateRun(workspace, run);
   print(options, estimate, () =>
-    [sweep, costs(estimate), power, placement(estimate), 'This was a dry run: nothing was started.']
+    [
+      sweep,
+      costs(estimate),
+      power,
+      placement(estimate),
+      disk(estimate),
+      unsized(estimate),
+      ...estimate.warnings,
+      obstacles(estimate),
+      'This was a dry run: nothing was started.',
+    ]
       .filter(Boolean)
       .join('\n\n'),
   );
@@ -55,7 +68,34 @@ function placement({ placement, gpus: { visible, planned_for } }: Estimate): str
     process: (row) => row.process,
     'runs on': ({ gpus }) => (gpus.length > 0 ? `GPU ${gpus.join(', ')}` : 'CPU'),
     'of its memory': ({ memory_share }) => (memory_share === null ? '' : percent(memory_share, 0)),
+    'needs at least': ({ gpus, memory_bytes }) =>
+      memory_bytes ? gibibytes(memory_bytes) : gpus.length > 0 ? 'unknown' : '',
   });
   if (visible >= planned_for) return processes;
   return `${processes}\nNo GPU is visible here, so this is for the ${planned_for} that the config needs at least.`;
 }
+
+function disk({ disk, download_bytes }: Estimate): string {
+  if (disk.length === 0) return '';
+  const stages = Object.entries(groupBy(disk, ({ stage }) => stage));
+  const download = download_bytes > 0 ? `, besides ${prettyBytes(download_bytes)} of models to download` : '';
+  return [
+    tableOf(stages, {
+      stage: ([stage]) => stage,
+      'leaves on disk': ([, runs]) => prettyBytes(sumBy(runs, (run) => run.kept_bytes)),
+      'takes meanwhile': ([, runs]) => prettyBytes(peakOf(runs)),
+    }),
+    `The workspace would grow by ${prettyBytes(peakOf(disk))} at its fullest${download}.`,
+  ].join('\n');
+}
+
+const unsized = ({ unsized }: Estimate): string =>
+  unsized
+    .map(
+      (model) =>
+        `The memory and disk for ${model} are not counted: its config.json cannot be read, or is of another kind of model than makto can size.`,
+    )
+    .join('\n');
+
+const obstacles = ({ obstacles }: Estimate): string =>
+  obstacles.length > 0 ? ['On this machine, the run would be refused.', ...obstacles].join('\n') : '';

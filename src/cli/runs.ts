@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { RunStopped } from '../lib/errors.js';
 import { count, money } from '../lib/figures.js';
 import { readEntries } from '../lib/lines.js';
-import { cancelRun, readRuns, requireRun, type StoredRun } from '../runs/history.js';
+import { cancelRun, isLive, readRun, readRuns, requireRun, type StoredRun } from '../runs/history.js';
 import { ownerOf } from '../runs/sweep-runs.js';
-import { readSpending } from '../stage/budget.js';
+import { NOTHING } from '../stage/budget.js';
+import { readSpending } from '../stage/ledger.js';
 import { isNews, type LogEntry } from '../stage/log.js';
 import { ledgerFile, logFile } from '../stage/run-files.js';
 import { labelOf } from '../store/names.js';
@@ -29,12 +30,15 @@ const outline = (workspace: Workspace, { id, workflow, status, started_at, confi
   spent: readSpending(ledgerFile(workspace, ownerOf({ id, sweep }))),
 });
 
-export function listRuns(options: Options): void {
+export async function listRuns(options: Options): Promise<void> {
   const workspace = Workspace.open(options.workspace);
   const runs = withTags(
-    readRuns(workspace)
-      .filter(({ sweep }) => !sweep)
-      .map((run) => outline(workspace, run)),
+    [
+      ...readRuns(workspace)
+        .filter(({ sweep }) => !sweep)
+        .map((run) => outline(workspace, run)),
+      ...(await untakenRuns()).map((run) => ({ ...run, tags: [], status: 'queued', spent: { calls: 0, ...NOTHING } })),
+    ],
     options,
   );
   const listing = tableOf(runs, {
@@ -80,7 +84,7 @@ export async function followRun(given: string, options: Options): Promise<void> 
   const { id } = run;
   {
     using _log = followLog(logFile(workspace, id), { fromStart: true });
-    for (; run.status === 'running'; run = requireRun(workspace, id)) await sleep(250);
+    for (; isLive(run.status); run = requireRun(workspace, id)) await sleep(250);
   }
   const { outcome, workflow, status } = run;
   if (outcome?.status !== 'finished')
@@ -90,8 +94,15 @@ export async function followRun(given: string, options: Options): Promise<void> 
   print(options, outcome.result, () => summarise(workflow, outcome.result));
 }
 
-export function cancel(given: string, options: Options): void {
-  const id = cancelRun(Workspace.open(options.workspace), given);
+export async function cancel(given: string, options: Options): Promise<void> {
+  const workspace = Workspace.open(options.workspace);
+  if (!readRun(workspace, given) && (await untakenRuns()).some(({ run_id }) => run_id === given)) {
+    await (await import('../temporal/untaken.js')).withdraw(given);
+    return print(options, { run_id: given, status: 'cancelled' }, () => `${given} is cancelled. It had not begun.`);
+  }
+  const id = cancelRun(workspace, given);
   const message = `${id} is cancelled, and its finished work is kept. To go on with it: makto resume ${id}`;
   print(options, { run_id: id, status: 'cancelled' }, () => message);
 }
+
+const untakenRuns = async () => (await import('../temporal/untaken.js')).untakenRuns();

@@ -29,7 +29,7 @@ function report(options: Options, schedules: ScheduleDescription | ScheduleDescr
   const all = [schedules].flat().map(outline);
   const listing = tableOf(all, {
     schedule: (row) => row.schedule_id,
-    command: (row) => (row.workflow === 'makto' ? 'run' : row.workflow),
+    command: (row) => ({ makto: 'run', extraction: 'extract' })[row.workflow] ?? row.workflow,
     when: (row) => row.when,
     state: (row) => `${row.paused ? 'paused' : 'active'}${row.running ? ', running' : ''}`,
     next: (row) => row.next_at?.replace(/\.\d+/, '') ?? '',
@@ -48,7 +48,8 @@ export async function createSchedule(id: string, run: Run, options: Options & Ti
   if (!cron === !every) throw new InputError('Say when it fires with either --cron or --every');
   if (timezone && !cron) throw new InputError('--timezone is for --cron');
   if (run.workflow === 'makto') await checkPipeline(Workspace.open(options.workspace), run);
-  else for (const agent of agentsIn(run.config.battle.seating)) meaningOf(withPlugin(run.config), agent);
+  if (run.workflow === 'battle')
+    for (const agent of agentsIn(run.config.battle.seating)) meaningOf(withPlugin(run.config), agent);
   await withScheduleClient(Workspace.create(options.workspace), say, id, async (schedules, served) => {
     const handle = await scheduleRun(schedules, id, run, options);
     report(options, await handle.describe(), served);
@@ -90,7 +91,12 @@ export async function triggerSchedule(id: string, options: Options): Promise<voi
   const unserved = await withScheduleClient(Workspace.create(options.workspace), say, id, async (schedules, served) => {
     const handle = schedules.getHandle(id);
     const { action, info } = await handle.describe();
-    if (!served) return parseRequest(action.workflowType as WorkflowName, action.args?.[0], newRunId(id));
+    if (!served)
+      return parseRequest(
+        action.workflowType as WorkflowName,
+        { ...(action.args?.[0] as object), schedule: id },
+        newRunId(id),
+      );
     if (info.runningActions.length > 0) throw new RunStopped(`${id} is still running, and never overlaps itself.`);
     await handle.trigger(ScheduleOverlapPolicy.SKIP);
     print(options, { schedule_id: id, triggered: true }, () => `${id} is triggered. makto runs shows it.`);

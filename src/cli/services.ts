@@ -5,6 +5,7 @@ import { anchorModel } from '../config/paths.js';
 import { RunStopped } from '../lib/errors.js';
 import { resolveModel } from '../models/resolve.js';
 import { serveModels } from '../models/serve.js';
+import { visibleGpus } from '../runtime/gpus.js';
 import { Budget } from '../stage/budget.js';
 import { Reporter } from '../stage/log.js';
 import { ledgerFile, logFile } from '../stage/run-files.js';
@@ -18,7 +19,9 @@ import { interruption } from './interrupt.js';
 import { type Options, print } from './options.js';
 import { followLog, say } from './progress.js';
 
-export async function runWorker(options: Options & { port: number; taskQueue: string }): Promise<void> {
+export async function runWorker(
+  options: Options & { port: number; uiPort?: number; taskQueue: string },
+): Promise<void> {
   const workspace = Workspace.create(options.workspace);
   const { happened } = interruption();
   const embedded = !configuredTemporal();
@@ -27,12 +30,13 @@ export async function runWorker(options: Options & { port: number; taskQueue: st
     throw new RunStopped(
       `${workspace.root} already has a worker. For several, share a server through TEMPORAL_ADDRESS.`,
     );
-  await using server = await temporalServer(workspace.path('temporal'), { note: say }, options.port);
+  await using server = await temporalServer(workspace.path('temporal'), { note: say }, options);
   const about = { address: server.address, namespace: server.namespace, task_queue: options.taskQueue };
-  await withWorker(workspace, server, about.task_queue, async () => {
-    await using _presence = await announceWorker(workspace, about);
+  await withWorker(workspace, server, { taskQueue: about.task_queue, isShared: true }, async () => {
+    await using _presence = await announceWorker(workspace, { ...about, gpus: (await visibleGpus()).length });
     const ready = `Worker ready for ${workspace.root}: task queue ${about.task_queue} at ${about.address}.`;
-    print(options, { ...about, workspace: workspace.root }, () => `${ready} Ctrl-C stops it.`);
+    const ui = server.ui ? `Temporal's web UI is at ${server.ui}\n` : '';
+    print(options, { ...about, ui: server.ui, workspace: workspace.root }, () => `${ready}\n${ui}Ctrl-C stops it.`);
     await happened;
   });
 }
@@ -49,7 +53,10 @@ export async function serveModel(reference: string, options: Options & { port: n
   const context = { runId, config, workspace, report, signal, budget: new Budget(ledgerFile(workspace, runId), {}) };
 
   const model = await resolveModel(context, idOf(workspace, anchorModel(reference, process.cwd()), 'model'));
-  await using servers = await serveModels(context, [{ model, settings: config.serving }], { firstPort: options.port });
+  // One copy answers a person's requests, and leaves the other GPUs to runs.
+  const { replicas } = config.serving;
+  const settings = { ...config.serving, replicas: replicas === 'auto' ? 1 : replicas };
+  await using servers = await serveModels(context, [{ model, settings }], { firstPort: options.port });
   const addresses = servers.addressesOf(model);
   const about = { ...addresses[0], replicas: addresses.map(({ base_url }) => base_url) };
   print(options, about, () => `Ready at ${about.replicas.join(' and ')} as ${about.model}. Ctrl-C stops it.`);

@@ -27,6 +27,7 @@ const SUMMARIES: { [Workflow in WorkflowName]: (result: ResultOf<Workflow>) => s
     ),
   verify: ({ verifier }) => verifier,
   dataset: ({ dataset }) => dataset,
+  extraction: ({ dataset, model }) => model ?? dataset,
   train: ({ model }) => model,
   evaluate: evaluationTable,
   evaluateTasks: taskTables,

@@ -15,6 +15,7 @@ import { isPython } from '../runtime/own-module.js';
 import type { Fail } from '../settings/fields.js';
 import { EARLIER_CHAMPIONS, ownModels } from '../settings/own-models.js';
 import { learnerSides } from '../training/online/learners.js';
+import { OBJECTIVE_NAMES } from '../training/settings.js';
 import { lacksHook, titleOf } from './plugins.js';
 import type { LoadedConfig } from './schema.js';
 import { type Config, configFields, withPlugin } from './schema.js';
@@ -33,6 +34,7 @@ export const configSchema = configFields.pipe(
       checkBoards,
       checkGenerations,
       checkGrpo,
+      checkTrainers,
     ])
       check(loaded, fail);
   }),
@@ -203,10 +205,28 @@ function checkGrpo(config: LoadedConfig, fail: Fail): void {
     fail(['grpo', 'minibatches'], 'a minibatch holds whole groups: give at most grpo.tasks');
   if (generations)
     fail(['generations'], 'generations are for offline objectives: leave out one of generations and grpo');
+  if (
+    [config.serving, ...Object.values(grpo.learners).map(({ serving }) => serving)].some((each) => each?.quantization)
+  )
+    fail(['serving', 'quantization'], 'in online training a server must compute what its trainer does: leave this out');
   if (sampling.temperature === 0) fail(['sampling', 'temperature'], 'at 0 the episodes of a group would not differ');
   if (!['schema', 'text'].includes(sampling.answer_format))
     fail(
       ['sampling', 'answer_format'],
       'a model in training answers by schema or text, whose constraints the trainer can replay',
     );
+}
+
+function checkTrainers(config: LoadedConfig, fail: Fail): void {
+  for (const name of OBJECTIVE_NAMES) {
+    const { quantization, lora, machines = 1, torchrun_args, sharding } = config[name];
+    if (quantization && !lora)
+      fail([name, 'quantization'], 'rounded weights cannot be trained: set lora too, such as {rank: 16}');
+    if (quantization && sharding === 'fsdp') fail([name, 'quantization'], 'this cannot be used with sharding: fsdp');
+    if (machines > 1 && torchrun_args.length > 0)
+      fail([name, 'torchrun_args'], 'leave this out, since machines gives torchrun its arguments');
+  }
+  for (const name of [...OBJECTIVE_NAMES, 'grpo'] as const)
+    if (config[name]?.optimizer === 'adamw_8bit' && config[name].sharding === 'fsdp')
+      fail([name, 'optimizer'], 'adamw_8bit cannot be used with sharding: fsdp');
 }

@@ -20,6 +20,7 @@ export const configFields = z.strictObject({
   seed: seed.default(0),
   game: section(gameSection),
   task_queues: section(z.strictObject({ training: queue, serving: queue })),
+  check_fit: z.boolean().optional(),
   records: z.array(name).default([]),
   ...agentSections,
   ...arenaSections,

@@ -41,9 +41,9 @@ export type LabelContext = StageContext<
   }
 >;
 
-export const ruleSetsOf = ({ ruleSets, effectOf = JSON.stringify }: LabelHooks): Record<string, RuleSet> => ({
+export const ruleSetsOf = ({ ruleSets }: LabelHooks): Record<string, RuleSet> => ({
   outcome: outcomeRules,
-  counterfactual: counterfactualRules(effectOf),
+  counterfactual: counterfactualRules,
   ...ruleSets,
 });
 

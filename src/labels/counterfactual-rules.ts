@@ -3,7 +3,6 @@ import { digest } from '../lib/digest.js';
 import { withLock } from '../stage/context.js';
 import { readShard } from '../store/games.js';
 import { FORK_VERSION, rolloutAgent, settledForks } from './chosen-forks.js';
-import type { EffectOf } from './forks.js';
 import { playMissingForks } from './missing-forks.js';
 import type { RuleName, RuleSet } from './rule-set.js';
 
@@ -19,7 +18,7 @@ const WORSE: RuleName = {
 };
 
 /** Labels a turn by comparing rollouts after its answer with rollouts after other answers. */
-export const counterfactualRules = (effectOf: EffectOf): RuleSet => ({
+export const counterfactualRules: RuleSet = {
   version: FORK_VERSION,
   rules: [BETTER, WORSE],
   untrained: [],
@@ -36,11 +35,11 @@ export const counterfactualRules = (effectOf: EffectOf): RuleSet => ({
     // Variants that fork more or fewer turns share their forks.
     const { alternatives, rollouts } = context.config.labels.counterfactual;
     const shared = `forks-${digest(alternatives, rollouts, standIn?.fingerprint, context.config.seed)}`;
-    await withLock(context, shared, () => playMissingForks(context, gameIds, agents, standIn, effectOf));
+    await withLock(context, shared, () => playMissingForks(context, gameIds, agents, standIn));
     return async (shard) =>
       (await settledForks(context, await readShard(shard), agents)).map(({ turn, result }) => ({
         turn,
         rule: result === 'better' ? BETTER : WORSE,
       }));
   },
-});
+};

@@ -10,7 +10,7 @@ import { Random } from '../games/random.js';
 import { digest } from '../lib/digest.js';
 import type { Cost } from '../stage/budget.js';
 import { totalCost } from '../stage/budget.js';
-import { type WorkTools, withJournalPrefix } from '../stage/durable-work.js';
+import { type WorkTools, withJournalPrefix } from '../stage/performer.js';
 import type { GameOutline, StoredTurn } from '../store/games.js';
 import type { Row } from '../store/tables.js';
 import { evidenceIn, judgeFork } from './fork-test.js';

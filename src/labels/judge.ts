@@ -8,7 +8,7 @@ import { jsonObjectIn } from '../games/json-answer.js';
 import { quote } from '../games/quote.js';
 import { digest } from '../lib/digest.js';
 import type { Cost } from '../stage/budget.js';
-import type { WorkTools } from '../stage/durable-work.js';
+import type { WorkTools } from '../stage/performer.js';
 import type { Finding, Speech } from './verdict.js';
 
 const ATTEMPTS = 3;

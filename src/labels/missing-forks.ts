@@ -1,12 +1,11 @@
 import { declaredAgent, type ResolvedAgent, resolveAgent } from '../agents/resolve.js';
 import { AgentConnections } from '../arena/connections.js';
 import { digest } from '../lib/digest.js';
-import { CodeFailed, GameFailed, InputError } from '../lib/errors.js';
+import { InputError } from '../lib/errors.js';
 import type { StageContext } from '../stage/context.js';
-import { doDurably } from '../stage/durable-work.js';
 import { AMONG_GAMES, promptsOf, readGames, turnId } from '../store/games.js';
 import { chooseForks, storedForks } from './chosen-forks.js';
-import { type EffectOf, playFork } from './forks.js';
+import { playForks } from './play-forks.js';
 import type { LabelConfig } from './settings.js';
 
 /** The share of forks that may fail and go without a label. */
@@ -18,12 +17,12 @@ export async function playMissingForks(
   gameIds: string[],
   agents: string[],
   standIn: ResolvedAgent | undefined,
-  effectOf: EffectOf,
 ): Promise<void> {
   const { workspace, config, report } = context;
-  const { alternatives, rollouts, concurrency, turns_per_game } = config.labels.counterfactual;
+  const { concurrency, turns_per_game } = config.labels.counterfactual;
   const seated = await resolveSeated(context, gameIds, standIn ? agents : [], standIn);
-  await using connections = new AgentConnections(context, [...seated.values(), ...(standIn ? [standIn] : [])]);
+  const players = [...seated.values(), ...(standIn ? [standIn] : [])];
+  await using connections = new AgentConnections(context, players);
   let [done, tried, failed] = [0, 0, 0];
 
   for await (const games of readGames(workspace, gameIds)) {
@@ -33,53 +32,32 @@ export async function playMissingForks(
     done += chosen.length - missing.length;
     tried += chosen.length;
     if (missing.length === 0) continue;
-    const { context: served, agentFor } = await connections.ready();
     const prompts = await promptsOf(
       workspace,
       missing.map(({ turn }) => turn),
     );
-    await doDurably(served, {
+    await connections.share(playForks, {
       key: digest(chosen.map(({ id }) => id)),
-      items: missing.map((fork, number) => ({ ...fork, number })),
+      players,
+      input: undefined,
+      items: missing.map((fork, number) => {
+        const inSeat = (seat: number) => seated.get(fork.game.seats[seat - 1]?.agent as string) as ResolvedAgent;
+        return {
+          ...fork,
+          number,
+          promptDigest: digest(prompts.get(turnId(fork.turn))),
+          sampler: players.indexOf(inSeat(fork.turn.seat)),
+          seats: fork.game.seats.map(({ seat }) => players.indexOf(standIn ?? inSeat(seat))),
+        };
+      }),
       concurrency,
-      async work({ number, ...fork }, tools) {
-        const inSeat = (seat: number): ResolvedAgent =>
-          seated.get(fork.game.seats[seat - 1]?.agent as string) as ResolvedAgent;
-        const sampler = agentFor(inSeat(fork.turn.seat), number);
-        const players = fork.game.seats.map(({ seat }) => agentFor(standIn ?? inSeat(seat), number));
-        try {
-          return await playFork(
-            {
-              ...fork,
-              promptDigest: digest(prompts.get(turnId(fork.turn))),
-              rules: config.plugin.game,
-              effectOf,
-              sampler,
-              players,
-              alternatives,
-              rollouts,
-            },
-            tools,
-          );
-        } catch (error) {
-          // Code may fail in one position every time, which must not hold up the rest.
-          if (error instanceof CodeFailed && ++failed <= Math.max(1, tried * MOST_FAILED)) {
-            report.warn(`The fork of ${turnId(fork.turn)} failed, and gives no label: ${error.message}`);
-            return undefined;
-          }
-          // Going on would mark the game as labelled, and this turn would never be forked again.
-          throw error instanceof GameFailed
-            ? new InputError(`The fork of ${turnId(fork.turn)}: ${error.message}`)
-            : error;
-        } finally {
-          report.progress('forks', ++done, gameIds.length * turns_per_game);
-        }
-      },
-      rowsIn: ({ length }) => length,
-      store(forks, scratch) {
-        const id = digest(forks.map(([first]) => first?.fork_id));
-        const part = { rows: { forks: forks.flat() }, manifest: { forks: forks.length } };
-        return workspace.publish('forks', id, part, scratch);
+      onDone({ id, turn }, { problems }) {
+        const problem = problems?.[id];
+        // Code may fail in one position every time, which must not hold up the rest.
+        if (problem !== undefined && ++failed > Math.max(1, tried * MOST_FAILED))
+          throw new InputError(`The fork of ${turnId(turn)}: ${problem}`);
+        if (problem !== undefined) report.warn(`The fork of ${turnId(turn)} failed, and gives no label: ${problem}`);
+        report.progress('forks', ++done, gameIds.length * turns_per_game);
       },
     });
   }

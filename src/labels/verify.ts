@@ -88,12 +88,13 @@ export async function verify(context: LabelContext, filter: GameFilter = {}, var
       const { unverified: pending } = counts;
       if (!pending || existsSync(asked)) return;
       await using connections = new AgentConnections(context, [judge]);
-      const served = await connections.ready();
+
       const verification = new Verification(
-        { ...context, signal: served.context.signal },
+        context,
         verifier,
         checks.rubric,
-        served.replicasOf(judge),
+        connections,
+        judge,
         pending,
         sum(Object.values(counts)),
       );

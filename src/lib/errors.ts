@@ -27,6 +27,17 @@ export class CodeFailed extends GameFailed {}
 /** Ctrl-C stopped the run. */
 export class Interrupted extends Error {}
 
+/** Another attempt is doing this work now, so this one must end. */
+export class TakenOver extends Error {}
+
+/** The worker was told to stop, so another must go on with its work. */
+export class WorkerLeaving extends Error {}
+
+/** A stage found no GPU on its worker, and is to start again on one that has some. */
+export class NeedsGpus extends Error {
+  override name = 'NeedsGpus';
+}
+
 /** Whether an error should be shown to the user, rather than retried. */
 export const isExpected = (error: unknown): error is Error =>
   error instanceof InputError || error instanceof RunStopped || error instanceof RunCancelled;
@@ -48,3 +59,6 @@ export function ifThereIsRoom(write: () => void): boolean {
     throw error;
   }
 }
+
+/** A worker cannot help just now, and leaves its seat to another. */
+export class Busy extends Error {}

@@ -1,5 +1,5 @@
 // Files of JSON lines that are only ever appended to.
-import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import { closeSync, existsSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { attempt } from 'es-toolkit';
 
 /** The line break comes first, so that a line cut short by a crash or a full disk cannot corrupt the next. */
@@ -13,11 +13,12 @@ const entriesIn = <Entry>(text: string): Entry[] =>
 
 export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
+/** The size is asked of the open file, since a network file system may give a stale one for a path. */
 function bytesFrom(path: string, start: number): Buffer {
-  const bytes = Buffer.alloc(Math.max(0, sizeOf(path) - start));
-  if (bytes.length === 0) return bytes;
+  if (!existsSync(path)) return Buffer.alloc(0);
   const file = openSync(path, 'r');
   try {
+    const bytes = Buffer.alloc(Math.max(0, fstatSync(file).size - start));
     return bytes.subarray(0, readSync(file, bytes, { position: start }));
   } finally {
     closeSync(file);
@@ -32,4 +33,10 @@ export function readOn<Entry>(path: string, start: number): { entries: Entry[]; 
   const bytes = bytesFrom(path, start);
   const length = bytes.lastIndexOf('\n') + 1;
   return { entries: entriesIn(bytes.toString('utf8', 0, length)), end: start + length };
+}
+
+/** For a file that nobody is writing just now: all its lines from a byte on, and its size. */
+export function readToEnd<Entry>(path: string, start: number): { entries: Entry[]; end: number } {
+  const bytes = bytesFrom(path, start);
+  return { entries: entriesIn(bytes.toString()), end: start + bytes.length };
 }

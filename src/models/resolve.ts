@@ -17,12 +17,18 @@ export interface Model {
   checksum: string;
   /** The wordings of the prompts that it was trained on here. */
   wordings?: string[];
+  /** Its id, if it is in Hugging Face's cache, of which each machine has its own. */
+  hub?: string;
+  /** How its server rounds it, if it does. */
+  quantization?: string;
 }
 
 const HUB_ID = /^\w[\w.-]*(\/\w[\w.-]*)?$/;
 const WORKSPACE_ID = /^[a-z_]+-[0-9a-f]+$/;
 
-const isFolder = (reference: string): boolean => existsSync(join(reference, 'config.json'));
+export const isHubId = (reference: string): boolean => HUB_ID.test(reference) && !WORKSPACE_ID.test(reference);
+
+export const isFolder = (reference: string): boolean => existsSync(join(reference, 'config.json'));
 
 /** A reference is a model in the workspace, a folder with a checkpoint or an adapter, or a Hugging Face id. */
 export async function resolveModel(context: StageContext, reference: string): Promise<Model> {
@@ -40,7 +46,18 @@ export async function resolveModel(context: StageContext, reference: string): Pr
   }
   const { folder } = await runOnModel<{ folder: string }>(context, 'fetch', reference);
   // The cache names a snapshot after its commit.
-  return { name: reference, folder, checksum: basename(folder).slice(0, 16) };
+  return { name: reference, folder, checksum: basename(folder).slice(0, 16), hub: reference };
+}
+
+/** A model that another machine has resolved. */
+export async function onThisMachine(context: StageContext, model: Model): Promise<Model> {
+  if (!model.hub) {
+    if (isFolder(model.folder)) return model;
+    throw new RunStopped(`It has no ${model.folder}.`);
+  }
+  const { folder, checksum } = await resolveModel(context, model.hub);
+  if (checksum !== model.checksum) throw new RunStopped(`It has another revision of ${model.hub}.`);
+  return { ...model, folder };
 }
 
 /** An adapter and its base become one checkpoint in the workspace, so that no later stage has to know of adapters. */
@@ -87,8 +104,7 @@ export async function runOnModel<Result extends object>(
   options: string[] = [],
 ): Promise<Result> {
   const onHub = !isFolder(reference);
-  if (onHub && (!HUB_ID.test(reference) || WORKSPACE_ID.test(reference)))
-    throw new InputError(`${unknownModel(context, reference)}, or a Hugging Face id`);
+  if (onHub && !isHubId(reference)) throw new InputError(`${unknownModel(context, reference)}, or a Hugging Face id`);
   if (onHub && program === 'check')
     context.report.note(`Checking ${reference}, and downloading it unless it is cached`);
   try {

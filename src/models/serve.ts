@@ -3,53 +3,86 @@ import { memoize, uniqBy } from 'es-toolkit';
 import getPort from 'get-port';
 import { RunStopped } from '../lib/errors.js';
 import type { Child } from '../runtime/child.js';
-import { holdGpus, visibleGpus } from '../runtime/gpus.js';
+import { gpusFor, holdGpus, visibleGpus } from '../runtime/gpus.js';
 import { startNative } from '../runtime/native.js';
 import type { StageContext } from '../stage/context.js';
-import { placeServers } from './placement.js';
+import type { Terms } from '../stage/crew.js';
+import { LiveServer } from './live-server.js';
+import { placeServers, usesVllm } from './placement.js';
 import type { Model } from './resolve.js';
-import type { Learning, ServingSettings } from './settings.js';
+import type { ServerGroup } from './server-groups.js';
+import { groupByBase, servedName } from './server-groups.js';
+import type { Learning, ServingSettings, Weights } from './settings.js';
 import { startVllm } from './vllm.js';
 import { findVllm } from './vllm-install.js';
 
 const HOST = '127.0.0.1';
 
-interface Server {
+export interface Server {
   model: Model;
   settings: ServingSettings;
   learns?: Learning;
 }
 
-interface ServeOptions {
-  firstPort?: number;
+/** For servers beside an online training. */
+export interface BesideTrainers {
+  /** They are held with the servers' own. */
   trainerGpus?: number[];
+  /** Whether the trainers and the servers of one GPU have it in turn, rather than a share each. */
+  takesTurns?: boolean;
 }
 
 export interface ModelServers extends AsyncDisposable {
-  /** One for each replica. */
-  addressesOf(model: Model): { base_url: string; model: string }[];
+  /** One for each replica. `version` is the name of a policy version. */
+  addressesOf(model: Model, version?: string): { base_url: string; model: string }[];
+  /** Afterwards the servers of models in training have these policy versions, and no others. */
+  loadVersions(versions: (Weights & { model: Model })[]): Promise<void>;
+  /** For the servers that take turns with a trainer. */
+  sleep(): Promise<void>;
+  wake(): Promise<void>;
   /** Aborted if a server exits while it is needed. */
   crashed: AbortSignal;
 }
 
-/** A server caches prefixes by model name, so different weights must never share one. */
-const servedName = ({ name, checksum }: Model): string => `${name}@${checksum.slice(0, 8)}`;
+/** Where this worker runs some models. */
+export async function deviceOf(context: StageContext, wanted: Server[]): Promise<Terms['device']> {
+  if (wanted.length === 0) return null;
+  const { length } = await gpusFor(
+    context,
+    wanted.some(({ settings }) => settings.engine !== 'cpu'),
+  );
+  return wanted.some(({ settings }) => usesVllm(settings, length)) ? 'gpu' : 'cpu';
+}
+
+/** Which servers some models need on this worker. */
+export async function planServers(context: StageContext, wanted: Server[]): Promise<ServerGroup[]> {
+  const visible = (await deviceOf(context, wanted)) ? await visibleGpus() : [];
+  return groupByBase(
+    context,
+    uniqBy(wanted, ({ model }) => servedName(model)),
+    visible.length,
+  );
+}
+
+type Start = BesideTrainers & { firstPort?: number };
 
 /** Starts the servers of each checkpoint: vLLM where there is a GPU, the CPU server otherwise. */
-export async function serveModels(
+export const serveModels = async (context: StageContext, wanted: Server[], how?: Start): Promise<ModelServers> =>
+  startServers(context, await planServers(context, wanted), how);
+
+export async function startServers(
   context: StageContext,
-  wanted: Server[],
-  { firstPort, trainerGpus = [] }: ServeOptions = {},
+  servers: ServerGroup[],
+  { firstPort, trainerGpus = [], takesTurns = false }: Start = {},
 ): Promise<ModelServers> {
-  const servers = uniqBy(wanted, ({ model }) => servedName(model));
   const visible = servers.length > 0 ? await visibleGpus() : [];
   const replicas = placeServers(
-    servers.map(({ model, settings }) => ({ name: model.name, settings })),
+    servers.map(({ models, settings }) => ({ name: namesOf(models), settings })),
     visible.length,
-    trainerGpus,
-  ).flatMap((placed, index) => placed.map((replica) => ({ ...(servers[index] as Server), ...replica })));
+    { trainerGpus, takesTurns },
+  ).flatMap((placed, index) => placed.map((replica) => ({ ...(servers[index] as ServerGroup), ...replica })));
   const gpus = await holdGpus(context, visible, [...trainerGpus, ...replicas.flatMap((replica) => replica.gpus)]);
-  const started: { base_url: string; model: string; child: Child }[] = [];
+  const started: { origin: string; names: string[]; child: Child; live: LiveServer; sleeps: boolean }[] = [];
   const crash = new AbortController();
   const stopAll = async (): Promise<void> => {
     await Promise.all(started.map(({ child }) => child[Symbol.asyncDispose]()));
@@ -64,23 +97,27 @@ export async function serveModels(
       for (const replica of loading.splice(0)) await untilHealthy(context, replica, crash.signal);
     };
     for (const [index, replica] of replicas.entries()) {
-      const { model, engine, settings } = replica;
+      const { models, engine, settings, learns, sleeps } = replica;
       // vLLM measures a GPU's free memory as it starts, so two must not start on one at once.
       if (loading.some((other) => other.gpus.some((gpu) => replica.gpus.includes(gpu)))) await untilLoaded();
       const port = await getPort({ host: HOST, port: firstPort && firstPort + index });
-      const base_url = `http://${HOST}:${port}/v1`;
-      context.report.note(`Serving ${model.name} with ${engine === 'vllm' ? 'vLLM' : 'the CPU server'} at ${base_url}`);
+      const origin = `http://${HOST}:${port}`;
+      context.report.note(
+        `Serving ${namesOf(models)} with ${engine === 'vllm' ? 'vLLM' : 'the CPU server'} at ${origin}/v1`,
+      );
       const address = ['--host', HOST, '--port', String(port)];
-      const [servedAs, logName] = [servedName(model), `serve-${model.checksum.slice(0, 8)}-${index}`];
-      const cpuArgs = [model.folder, '--served-model-name', servedAs, ...address];
-      if (replica.learns) cpuArgs.push('--enable-lora');
-      if (replica.learns?.precision === 'fp32') cpuArgs.push('--dtype', 'float32');
+      const [{ model }] = models;
+      const logName = `serve-${model.checksum.slice(0, 8)}-${index}`;
+      const cpuArgs = [model.folder, '--served-model-name', servedName(model), ...address];
+      if (learns) cpuArgs.push('--enable-lora');
+      if (learns?.precision === 'fp32') cpuArgs.push('--dtype', 'float32');
       const child = await (engine === 'vllm'
-        ? startVllm(context, await vllmOf(settings.python), { ...replica, servedAs, address, logName }, visible)
+        ? startVllm(context, await vllmOf(settings.python), { ...replica, address, logName }, visible)
         : startNative(context, ['-m', 'makto_native.serve', ...cpuArgs], logName, { python: settings.python }));
-      started.push({ base_url, model: servedAs, child });
+      const live = new LiveServer(origin, engine === 'vllm' && !learns?.lora, context.signal);
+      started.push({ origin, names: models.map((each) => servedName(each.model)), child, live, sleeps });
       child.exited.then(({ killed }) =>
-        crash.abort(new Error(`The server of ${model.name} exited:\n${child.logTail()}`, { cause: { killed } })),
+        crash.abort(new Error(`The server of ${namesOf(models)} exited:\n${child.logTail()}`, { cause: { killed } })),
       );
       loading.push({ ...replica, port });
     }
@@ -89,17 +126,31 @@ export async function serveModels(
     await stopAll();
     throw error;
   }
+  const onEach = async (tell: (server: (typeof started)[number]) => Promise<void> | false): Promise<void> => {
+    await Promise.all(started.map(tell));
+  };
   return {
-    addressesOf: (wanted) =>
-      started.filter(({ model }) => model === servedName(wanted)).map(({ base_url, model }) => ({ base_url, model })),
+    addressesOf: (model, version) =>
+      started
+        .filter(({ names }) => names.includes(servedName(model)))
+        .map(({ origin, live }) => ({
+          base_url: `${origin}/v1`,
+          model: version && !live.replacesWeights ? version : servedName(model),
+        })),
+    loadVersions: (versions) =>
+      onEach(({ names, live }) => live.use(versions.filter(({ model }) => names.includes(servedName(model))))),
+    sleep: () => onEach(({ live, sleeps }) => sleeps && live.sleep()),
+    wake: () => onEach(({ live, sleeps }) => sleeps && live.wake()),
     crashed: crash.signal,
     [Symbol.asyncDispose]: stopAll,
   };
 }
 
+const namesOf = (models: ServerGroup['models']): string => models.map(({ model }) => model.name).join(' and ');
+
 async function untilHealthy(
   { signal }: StageContext,
-  { model, settings: { startup_timeout_s }, port }: Server & { port: number },
+  { models, settings: { startup_timeout_s }, port }: ServerGroup & { port: number },
   crashed: AbortSignal,
 ): Promise<void> {
   for (const deadline = Date.now() + startup_timeout_s * 1000; Date.now() < deadline; await sleep(100)) {
@@ -111,6 +162,6 @@ async function untilHealthy(
     if (response?.ok) return;
   }
   throw new RunStopped(
-    `The server of ${model.name} was not ready within serving.startup_timeout_s, ${startup_timeout_s} s.`,
+    `The server of ${namesOf(models)} was not ready within serving.startup_timeout_s, ${startup_timeout_s} s.`,
   );
 }

@@ -7,7 +7,9 @@ const server = {
   engine: z.enum(['auto', 'vllm', 'cpu']),
   gpus,
   tensor_parallel: count,
-  replicas: count.max(64),
+  replicas: z.union([z.literal('auto'), count.max(64)], 'expected auto, or a number from 1 to 64'),
+  /** Of the weights, as vLLM loads them. */
+  quantization: z.enum(['fp8']).nullable(),
   python: z.string().min(1).nullable(),
   vllm_args: z
     .array(z.union([z.string(), z.number(), z.boolean()]).transform(String))
@@ -25,7 +27,8 @@ export const servingSettings = z.strictObject({
   engine: server.engine.default('auto'),
   gpus: server.gpus.default(null),
   tensor_parallel: server.tensor_parallel.default(1),
-  replicas: server.replicas.default(1),
+  replicas: server.replicas.default('auto'),
+  quantization: server.quantization.optional(),
   python: server.python.default(null),
   vllm_args: server.vllm_args.default([]),
   startup_timeout_s: server.startup_timeout_s.default(1800),
@@ -38,4 +41,10 @@ export interface Learning {
   precision: string;
   /** Those that play beside the newest. */
   earlier_versions?: { kept: number };
+}
+
+/** One policy version, as its trainer has published it. */
+export interface Weights {
+  name: string;
+  folder: string;
 }

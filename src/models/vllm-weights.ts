@@ -15,6 +15,9 @@ export interface VllmWeights {
   adapter?: { folder: string; rank: number };
 }
 
+/** This machine's copy of a Hugging Face model, which the machine that trained on it had at `trainedAt`. */
+export type FindSnapshot = (id: string, trainedAt: string) => Promise<string | undefined>;
+
 interface ModelConfig {
   dtype?: string;
   torch_dtype?: string;
@@ -33,7 +36,10 @@ interface AdapterConfig {
  * Left to itself, vLLM rounds a float32 checkpoint to bf16, which would erase much of what was trained here. So a LoRA
  * model is computed as it was in training, with its adapter apart from its base, and any other keeps its precision.
  */
-export async function weightsAsTrained({ folder }: Model): Promise<VllmWeights> {
+export async function weightsAsTrained(
+  { folder }: Pick<Model, 'folder'>,
+  findSnapshot?: FindSnapshot,
+): Promise<VllmWeights> {
   const config = readJson<ModelConfig>(join(folder, 'config.json')) ?? {};
   if ((config.dtype ?? config.torch_dtype) !== 'float32' || !isOurs(folder)) return { folder };
 
@@ -42,7 +48,7 @@ export async function weightsAsTrained({ folder }: Model): Promise<VllmWeights> 
   const { precision } = readJson<{ precision?: string }>(join(folder, 'report.json')) ?? {};
   // vLLM's adapters have no float32, and it ignores adapters of experts unless they are in its own layout.
   if (lora && lora.r <= Math.max(...LORA_RANKS) && !lora.target_parameters?.length && precision === 'bfloat16') {
-    const base = await unchangedBase(folder, lora.base_model_name_or_path);
+    const base = await unchangedBase(folder, lora.base_model_name_or_path, findSnapshot);
     if (base) return { folder: base, dtype: 'bfloat16', adapter: { folder: adapter, rank: lora.r } };
   }
   // vLLM's linear attention has no float32 either, and float16 is eight times as precise as bf16.
@@ -63,16 +69,20 @@ function isOurs(folder: string): boolean {
 }
 
 /** Where the checkpoint that a model was trained from is now. `trainedAt` is where it was then. */
-async function unchangedBase(folder: string, trainedAt: string): Promise<string | undefined> {
+async function unchangedBase(
+  folder: string,
+  trainedAt: string,
+  findSnapshot?: FindSnapshot,
+): Promise<string | undefined> {
   const parent = readJson<{ parent?: string }>(join(folder, MANIFEST))?.parent;
   if (!parent) return undefined;
   // A stored model never changes, though its workspace may have moved. Nor does a snapshot of the Hub.
   const stored = join(dirname(resolve(folder)), parent);
   // If this adapter includes its parent's adapter, the two have the same base.
-  if (adapterOf(stored)?.base_model_name_or_path === trainedAt) return unchangedBase(stored, trainedAt);
+  if (adapterOf(stored)?.base_model_name_or_path === trainedAt) return unchangedBase(stored, trainedAt, findSnapshot);
   if (existsSync(join(stored, MANIFEST))) return hasWeights(stored) ? stored : undefined;
+  if (parent.includes('/')) return hasWeights(trainedAt) ? trainedAt : findSnapshot?.(parent, trainedAt);
   if (!hasWeights(trainedAt)) return undefined;
-  if (parent.includes('/')) return trainedAt;
   // Any other folder is named after its contents.
   return parent === `${basename(trainedAt)}-${(await hashCheckpoint(trainedAt)).slice(0, 8)}` ? trainedAt : undefined;
 }

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { groupBy, isEqual, pick, sumBy, uniqWith } from 'es-toolkit';
+import { groupBy, isEqual, pick, sumBy, uniq, uniqWith } from 'es-toolkit';
 import { specOf } from '../agents/resolve.js';
 import { costOf, isRemote } from '../agents/spec.js';
 import { importerOf, pluginOf } from '../config/plugins.js';
@@ -11,7 +11,9 @@ import type { Limits } from '../stage/budget.js';
 import { AMONG_GAMES } from '../store/games.js';
 import { type GameFilter, gameFilter, ownGames } from '../store/selection.js';
 import type { Workspace } from '../store/workspace.js';
-import { gpusAskedFor, type PlannedProcess, planGpus } from './gpu-plan.js';
+import type { Fit } from './fit.js';
+import { fitOf } from './fit.js';
+import { gpusAskedFor } from './gpu-plan.js';
 import type { Run } from './request.js';
 import { BYTES_A_TOKEN, SAMPLE_GAMES, type SampleTurn, samplePlay } from './sample-play.js';
 import { identityOf } from './shared-steps.js';
@@ -35,7 +37,7 @@ interface Usage {
 /** `dollars` is null for a remote agent with no price. */
 type Call = Usage & { stage: string; agent: string; dollars: number | null };
 
-export interface Estimate {
+export interface Estimate extends Fit {
   stages: Call[];
   calls: number;
   tokens: number;
@@ -43,18 +45,22 @@ export interface Estimate {
   /** The limits that the run would be expected to stop at. */
   exceeds: (keyof Limits)[];
   gpus: { visible: number; planned_for: number };
-  placement: PlannedProcess[];
 }
 
 /** What a run would call, cost and occupy if none of its work were stored yet. Nothing is started or written. */
 export async function estimateRun(workspace: Workspace, run: Run): Promise<Estimate> {
   const runs: Run[] = isSweep(run) ? runsOf(run) : [run];
   const calls: Call[] = [];
+  const fits: Fit[] = [];
+  const { length: visible } = await visibleGpus();
+  // With no GPU visible, plan for as many as the config asks for.
+  const planned_for = visible || Math.max(...runs.map(({ config }) => gpusAskedFor(withPlugin(config))));
   const counted = new Set<string>();
   for (const each of runs) {
     const steps = stepsOf(each).filter((step) => !counted.has(identityOf(each, step)));
     for (const step of steps) counted.add(identityOf(each, step));
     calls.push(...(await callsOf(workspace, each, steps)));
+    fits.push(await fitOf(workspace, each, steps, planned_for));
   }
   const stages = Object.values(groupBy(calls, ({ stage, agent }) => `${stage}/${agent}`)).map((like) => {
     const { stage, agent } = like[0] as Call;
@@ -75,18 +81,20 @@ export async function estimateRun(workspace: Workspace, run: Run): Promise<Estim
     dollars: sumBy(stages, (line) => line.dollars ?? 0),
   };
   const expected = { max_calls: totals.calls, max_total_tokens: totals.tokens, max_cost: totals.dollars };
-  const { length: visible } = await visibleGpus();
-  // With no GPU visible, plan for as many as the config asks for.
-  const planned_for = visible || Math.max(...runs.map(({ config }) => gpusAskedFor(withPlugin(config))));
   return {
     stages,
     ...totals,
     exceeds: (Object.keys(expected) as (keyof Limits)[]).filter((key) => expected[key] > (run.limits[key] ?? Infinity)),
     gpus: { visible, planned_for },
     placement: uniqWith(
-      runs.flatMap((each) => planGpus(withPlugin(each.config), stepsOf(each), planned_for)),
+      fits.flatMap(({ placement }) => placement),
       isEqual,
     ),
+    disk: fits.flatMap(({ disk }) => disk),
+    download_bytes: Math.max(...fits.map(({ download_bytes }) => download_bytes)),
+    unsized: uniq(fits.flatMap(({ unsized }) => unsized)),
+    warnings: uniq(fits.flatMap(({ warnings }) => warnings)),
+    obstacles: uniq(fits.flatMap(({ obstacles }) => obstacles)),
   };
 }
 

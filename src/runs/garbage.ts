@@ -1,10 +1,9 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { sumBy, uniq } from 'es-toolkit';
-import { glob } from 'tinyglobby';
+import { uniq } from 'es-toolkit';
 import { InputError } from '../lib/errors.js';
-import { namesIn } from '../lib/folders.js';
+import { bytesIn, namesIn } from '../lib/folders.js';
 import { readEntries } from '../lib/lines.js';
 import { RECORDS_FILE } from '../models/ancestry.js';
 import { ownersOf } from '../stage/owners.js';
@@ -12,7 +11,7 @@ import { logFile } from '../stage/run-files.js';
 import { idOf } from '../store/names.js';
 import { MANIFEST } from '../store/parts.js';
 import type { Workspace } from '../store/workspace.js';
-import { readRuns, type StoredRun } from './history.js';
+import { isLive, readRuns, type StoredRun } from './history.js';
 import { ownerOf } from './sweep-runs.js';
 
 /** What lineage, curves and the guard against testing on seen games read of a model. */
@@ -25,11 +24,6 @@ export interface Garbage {
   bytes: number;
   /** The runs that can still go on from it. With any, it stays. */
   needed_by: string[];
-}
-
-async function bytesIn(folder: string): Promise<number> {
-  const files = await glob('**', { cwd: folder, absolute: true, dot: true, followSymbolicLinks: false });
-  return sumBy(files, (file) => lstatSync(file, { throwIfNoEntry: false })?.size ?? 0);
 }
 
 /** The workspace's folders, largest first. */
@@ -64,7 +58,7 @@ function neededBy(
     // Work from before format 3 names no owner, and may be that of any run as old.
     kind === 'model'
       ? mentions(workspace, run, basename(path))
-      : owners.includes(run.id) || (owners.length === 0 && ((run.format ?? 1) < 3 || run.status === 'running'));
+      : owners.includes(run.id) || (owners.length === 0 && ((run.format ?? 1) < 3 || isLive(run.status)));
   return unfinished.filter(needs).map(({ id }) => id);
 }
 

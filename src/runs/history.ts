@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { pick } from 'es-toolkit';
+import { once, pick } from 'es-toolkit';
+import type { LoadedConfig } from '../config/schema.js';
 import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
 import { namesIn } from '../lib/folders.js';
 import { readJson, writeJson } from '../lib/json.js';
 import { packagePath } from '../lib/package.js';
+import type { Limits } from '../stage/budget.js';
 import { requestFile } from '../stage/run-files.js';
 import { SILENCE_MS } from '../store/catalogue-views.js';
 import { idOf } from '../store/names.js';
@@ -18,7 +20,10 @@ import { ownerOf } from './sweep-runs.js';
 export type RunOutcome =
   { status: 'finished'; result: unknown } | { status: 'stopped' | 'failed' | 'cancelled'; error: string };
 
-export type RunStatus = RunOutcome['status'] | 'running' | 'interrupted';
+export type RunStatus = RunOutcome['status'] | 'queued' | 'running' | 'interrupted';
+
+/** Whether something is carrying a run out, if only by waiting for a worker. */
+export const isLive = (status: RunStatus): boolean => status === 'running' || status === 'queued';
 
 /** The error of a run that Ctrl-C stopped. */
 export const INTERRUPTED = 'Interrupted.';
@@ -38,8 +43,9 @@ interface Execution {
   own_code?: Record<string, string>;
 }
 
-export const workflowCode = (): string =>
-  digest(readFileSync(packagePath('dist/workflow-bundle.js'), 'utf8').split('//# sourceMappingURL')[0]);
+export const workflowCode = once((): string =>
+  digest(readFileSync(packagePath('dist/workflow-bundle.js'), 'utf8').split('//# sourceMappingURL')[0]),
+);
 
 export function recordStart(workspace: Workspace, run: Run, execution: Execution = {}): void {
   mkdirSync(workspace.path('runs', run.id), { recursive: true });
@@ -53,14 +59,23 @@ export function recordStart(workspace: Workspace, run: Run, execution: Execution
     'schedule',
   ]);
   recordHeartbeat(workspace, run.id);
-  writeJson(requestFile(workspace, run.id), { ...run, ...kept, ...execution });
+  writeJson(requestFile(workspace, run.id), { ...run, ...kept, ...execution, resumed_at: new Date().toISOString() });
   rmSync(outcomeFile(workspace, run.id), { force: true });
 }
 
-export const recordHeartbeat = (workspace: Workspace, id: string): void =>
-  writeFileSync(heartbeatFile(workspace, id), '');
+export const recordHeartbeat = (workspace: Workspace, id: string, { queued = false } = {}): void =>
+  writeFileSync(heartbeatFile(workspace, id), queued ? 'queued' : '');
 
-/** A run does one stage at a time, so whichever attempt began last is the only one that should be at work. */
+/** The budget as it stands, which may have changed since the run began. */
+export const limitsOf = (workspace: Workspace, run: Run): Limits =>
+  readJson<Run>(requestFile(workspace, ownerOf(run)))?.limits ?? run.limits;
+
+export function recordLimits(workspace: Workspace, run: Run, limits: Limits): void {
+  for (const file of new Set([run.id, ownerOf(run)].map((id) => requestFile(workspace, id))))
+    writeJson(file, { ...readJson<Run>(file), limits });
+}
+
+/** A run does one stage at a time, so only the attempt that began last, and its helpers, should be at work. */
 export function recordAttempt(workspace: Workspace, id: string): string {
   const token = randomUUID();
   writeJson(attemptFile(workspace, id), { token, host: hostname(), pid: process.pid });
@@ -79,6 +94,8 @@ export const isCancelled = (workspace: Workspace, id: string): boolean =>
 
 export interface StoredRun extends Run, Execution {
   started_at: string;
+  /** When its latest execution began. */
+  resumed_at?: string;
   /** That of the workspace when it started. Missing for format 1. */
   format?: number;
   outcome?: RunOutcome;
@@ -89,8 +106,9 @@ export function readRun(workspace: Workspace, id: string): StoredRun | undefined
   const run = /^\w[\w.-]*$/.test(id) ? readJson<StoredRun>(requestFile(workspace, id)) : undefined;
   if (!run) return undefined;
   const outcome = readJson<RunOutcome>(outcomeFile(workspace, id));
-  const silence = Date.now() - (statSync(heartbeatFile(workspace, id), { throwIfNoEntry: false })?.mtimeMs ?? 0);
-  return { ...run, outcome, status: outcome?.status ?? (silence < SILENCE_MS ? 'running' : 'interrupted') };
+  const { mtimeMs = 0, size = 0 } = statSync(heartbeatFile(workspace, id), { throwIfNoEntry: false }) ?? {};
+  const unfinished = Date.now() - mtimeMs >= SILENCE_MS ? 'interrupted' : size > 0 ? 'queued' : 'running';
+  return { ...run, outcome, status: outcome?.status ?? unfinished };
 }
 
 /** By its id, its name or a prefix of its id. */
@@ -114,3 +132,7 @@ export function readRuns(workspace: Workspace): StoredRun[] {
   const ids = namesIn(workspace.path('runs'));
   return ids.flatMap((id) => readRun(workspace, id) ?? []).sort((a, b) => a.started_at.localeCompare(b.started_at));
 }
+
+/** Workers share a stage only if they would play its games alike. */
+export const versionsOf = ({ plugin }: LoadedConfig): string =>
+  digest(readJson<{ version: string }>(packagePath('package.json'))?.version, workflowCode(), plugin.revision);

@@ -73,13 +73,13 @@ export function neededModels(run: Run, steps: Step[]): NeededModel[] {
 type Named = Pick<NeededModel, 'reference' | 'setting'>;
 
 /** The model that a step trains, unless an earlier step makes it. */
-function startOf({ config, args, workflow }: Run, step: Step): Named | undefined {
+export function startOf({ config, args, workflow }: Run, step: Step): Named | undefined {
   if (step.stage === 'grpo') return ownModel(config, 'sft');
   if (step.kind !== 'training') return undefined;
   if ('base' in args && args.base) return { reference: args.base, setting: '--base' };
   const { base }: z.infer<Objective['settings']> = config[step.objective];
   if (typeof base === 'string') return { reference: base, setting: `${step.objective}.base` };
-  return workflow === 'makto' && step.objective === config.objective ? ownModel(config, 'champion') : undefined;
+  return workflow !== 'train' && step.objective === config.objective ? ownModel(config, 'champion') : undefined;
 }
 
 /** What one of the run's own names stands for from the start. */

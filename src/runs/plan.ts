@@ -63,6 +63,7 @@ const PLANS: { [Workflow in WorkflowName]: (run: Run<Workflow>) => Stage[] } = {
   extract: () => ['label'],
   verify: () => ['label', 'verify'],
   dataset: ({ args }) => (args.objective === 'sft' ? ['sft rows'] : rowsFor(args.objective)),
+  extraction: ({ config: { objective }, args }) => [...rowsFor(objective), ...when(args.train_after, objective)],
   train: ({ args }) => [args.objective],
   evaluate: () => ['evaluate'],
   evaluateTasks: () => ['evaluate'],

@@ -16,17 +16,19 @@ import { findRecords } from '../exchange/import.js';
 import { startMatch } from '../games/game.js';
 import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
-import { visibleGpus } from '../runtime/gpus.js';
+import { gpusFor } from '../runtime/gpus.js';
 import { installerOf } from '../runtime/install.js';
 import type { StageContext } from '../stage/context.js';
 import type { Workspace } from '../store/workspace.js';
 import { OBJECTIVES } from '../training/settings.js';
-import { planGpus } from './gpu-plan.js';
+import { fitOf } from './fit.js';
+import { wantsGpus } from './gpu-plan.js';
 import { checkModels } from './needed-models.js';
 import { planOf } from './plan.js';
 import type { Run } from './request.js';
 import { checkPassages } from './sample-prompts.js';
-import { stepsOf } from './steps.js';
+import type { Queue } from './steps.js';
+import { queueOf, stepsOf } from './steps.js';
 import { ownerOf } from './sweep-runs.js';
 import { tryGame } from './trial-game.js';
 import { trialsFor } from './trials.js';
@@ -47,12 +49,21 @@ export async function preflight(context: StageContext<LoadedConfig>, run: Run): 
       `There is no side "${run.args.side}": the sides of ${config.game.name} are ${sides.join(', ')}`,
     );
   // Another queue's worker has its own GPUs, keys, folders and downloads.
-  const { training, serving } = config.task_queues;
-  if (!training && !serving) planGpus(config, stepsOf(run), (await visibleGpus()).length);
+
   const here = (['training', 'serving'] as const).filter((queue) => !config.task_queues[queue]);
   // Before the agents, since checking one may take a paid call.
-  await checkModels(context, run, here);
-  if (!serving) await checkAgents(context, run);
+  await checkMachine(context, run, here);
+  if (!config.task_queues.serving) await checkAgents(context, run);
+}
+
+/** On the worker of some queues: that their stages fit its GPUs and disk, and then that their models will do. */
+export async function checkMachine(context: StageContext<LoadedConfig>, run: Run, queues: Queue[]): Promise<void> {
+  const steps = stepsOf(run).filter((step) => queues.includes(queueOf(step)));
+  const { length: gpus } = await gpusFor(context, wantsGpus(context.config, steps));
+  const { obstacles, warnings } = await fitOf(context.workspace, run, steps, gpus);
+  if (obstacles.length > 0) throw new InputError(obstacles.join('\n'));
+  for (const warning of warnings) context.report.warn(warning);
+  await checkModels(context, run, queues);
 }
 
 /** Only the worker that will call an agent can tell whether it answers. Each is sent one real request, once for a run. */

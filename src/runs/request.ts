@@ -32,6 +32,7 @@ const ARGUMENTS = {
   extract: gameFilter,
   verify: gameFilter,
   dataset: gameFilter.extend({ objective: z.enum(['sft', ...PLAY_OBJECTIVES]) }),
+  extraction: z.strictObject({ train_after: z.int().min(1).optional() }),
   train: z.strictObject({ objective: z.enum(OBJECTIVE_NAMES), dataset, base: model.optional() }),
   evaluate: z.strictObject({ candidate: model, baseline: model, side: name.optional(), opponent: model.optional() }),
   evaluateTasks: z.strictObject({
@@ -57,6 +58,7 @@ const common = z.looseObject({
   seed: z.unknown().optional(),
   workspace: name.optional(),
   sweep: z.strictObject({ id: runId, variant: name }).optional(),
+  schedule: runId.optional(),
   set: settings.default({}),
   ...limitSettings.shape,
 });
@@ -92,7 +94,7 @@ export function parseRequest<Workflow extends WorkflowName>(
 ): Run<Workflow> {
   const fields = typeof input === 'string' ? { config: input } : (input ?? {});
   const { max_calls, max_total_tokens, max_cost, ...request } = validate(common, fields, 'input');
-  const { run_id = defaultId, config: given, seed, set, workspace, sweep, ...rest } = request;
+  const { run_id = defaultId, config: given, seed, set, workspace, sweep, schedule, ...rest } = request;
   const args = validate<unknown>(ARGUMENTS[workflow], rest, 'input') as Run<Workflow>['args'];
   // A battle with no seed gets a random one, so that running it again plays new games.
   const defaults = workflow === 'battle' ? { seed: randomInt(2 ** 31) } : {};
@@ -110,7 +112,16 @@ export function parseRequest<Workflow extends WorkflowName>(
       defaults,
     );
   const limits = { max_calls, max_total_tokens, max_cost };
-  const run = { id: run_id, workflow, config: load(), args, workspace, limits, ...(sweep && { sweep }) };
+  const run = {
+    id: run_id,
+    workflow,
+    config: load(),
+    args,
+    workspace,
+    limits,
+    ...(sweep && { sweep }),
+    ...(schedule && { schedule }),
+  };
   if (workflow !== 'sweep') return checked(run);
   const loadVariant = (changes: object): Config =>
     checked({ ...run, workflow: 'makto', config: load(changes), args: {} }).config;
@@ -118,16 +129,19 @@ export function parseRequest<Workflow extends WorkflowName>(
 }
 
 /** Refuses settings that are sound by themselves, but not for this workflow or this budget. */
-function checked<Checked extends Run>(run: Checked): Checked {
+export function checked<Checked extends Run>(run: Checked): Checked {
   const { workflow, config, args, limits } = run;
   if (workflow === 'testOffline') requireHook(pluginOf(config.game), 'offlineTest', 'The offline test');
   if (workflow === 'evaluateTasks') requireHook(pluginOf(config.game), 'evaluateTasks', 'Evaluation on tasks');
   const makesPairs =
     config.objective === 'dpo' &&
     ((workflow === 'dataset' && (args as Run<'dataset'>['args']).objective === 'dpo') ||
+      workflow === 'extraction' ||
       (workflow === 'makto' && !config.grpo));
   if (makesPairs && config.labels.rules !== 'counterfactual')
     throw new InputError("labels.rules: DPO's pairs come from forks: set this to counterfactual, or leave it out");
+  if ('train_after' in args && args.train_after && !(config.use.champion ?? config.use.sft_model))
+    throw new InputError('--train-after needs a model to train: name it with --model, or in use.sft_model');
   const [unpriced] = Object.entries(config.agents).find(([, spec]) => isRemote(spec) && !spec.price) ?? [];
   if (limits.max_cost !== undefined && unpriced) {
     throw new InputError(
@@ -138,4 +152,10 @@ function checked<Checked extends Run>(run: Checked): Checked {
 }
 
 /** The input that gives this very run again, whatever has since become of its config file. */
-export const inputOf = ({ id, config, args, limits }: Run): object => ({ run_id: id, config, ...args, ...limits });
+export const inputOf = ({ id, config, args, limits, schedule }: Run): object => ({
+  run_id: id,
+  config,
+  ...args,
+  ...limits,
+  schedule,
+});

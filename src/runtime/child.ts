@@ -2,7 +2,7 @@ import { appendFileSync, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createInterface } from 'node:readline';
 import { execa } from 'execa';
-import { ifThereIsRoom } from '../lib/errors.js';
+import { ifThereIsRoom, WorkerLeaving } from '../lib/errors.js';
 
 /**
  * Runs the command, and a watcher of a pipe that we hold open. That pipe closes however we end,
@@ -28,6 +28,8 @@ interface ChildOptions {
   cwd?: string;
   /** Stops the child. */
   signal?: AbortSignal;
+  /** For a child that saves its work on SIGTERM: how long it may take, if this worker is leaving. */
+  graceMs?: number;
   onLine?(line: string): void;
 }
 
@@ -38,13 +40,18 @@ export interface Child extends AsyncDisposable {
 }
 
 /** Starts a process that ends when it is disposed of, or when this one ends in any way. */
-export function startChild(command: string, args: string[], { log, env, cwd, signal, onLine }: ChildOptions): Child {
+export function startChild(
+  command: string,
+  args: string[],
+  { log, env, cwd, signal, graceMs, onLine }: ChildOptions,
+): Child {
   signal?.throwIfAborted();
   mkdirSync(dirname(log), { recursive: true });
   const child = execa('/bin/sh', ['-c', EXIT_WITH_PARENT, 'makto', command, ...args], {
     env,
     cwd,
     detached: true,
+    forceKillAfterDelay: false,
     buffer: false,
     reject: false,
   });
@@ -61,10 +68,17 @@ export function startChild(command: string, args: string[], { log, env, cwd, sig
   // Whatever the command left behind would otherwise hold its output open, and perhaps a GPU.
   child.once('exit', () => killGroup(child.pid));
   const stop = (): unknown => child.stdin.end();
-  signal?.addEventListener('abort', stop);
+  let grace: NodeJS.Timeout | undefined;
+  const onAbort = (): void => {
+    if (!graceMs || !(signal?.reason instanceof WorkerLeaving)) return void stop();
+    child.kill('SIGTERM');
+    grace = setTimeout(stop, graceMs);
+  };
+  signal?.addEventListener('abort', onAbort);
 
   const exited = child.then(({ exitCode, isTerminated }) => {
-    signal?.removeEventListener('abort', stop);
+    signal?.removeEventListener('abort', onAbort);
+    clearTimeout(grace);
     return { code: exitCode ?? 1, killed: isTerminated };
   });
   return {

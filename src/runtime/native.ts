@@ -1,5 +1,5 @@
 import { attempt } from 'es-toolkit';
-import { InputError, RunStopped } from '../lib/errors.js';
+import { InputError, RunStopped, WorkerLeaving } from '../lib/errors.js';
 import { packagePath } from '../lib/package.js';
 import type { StageContext } from '../stage/context.js';
 import { type Child, startChild } from './child.js';
@@ -8,15 +8,26 @@ import { nativePython } from './python.js';
 
 /** One JSON line of a native program's output. */
 type NativeEvent =
-  | { event: 'progress'; task: string; done: number; total: number; metrics?: Record<string, number> }
-  | { event: 'note' | 'error' | 'restart'; message: string }
+  | ({ event: 'progress' } & NativeProgress)
+  | { event: 'note' | 'error' | 'restart' | 'left'; message: string }
   | { event: 'result'; value: unknown };
+
+export interface NativeProgress {
+  task: string;
+  done: number;
+  total: number;
+  metrics?: Record<string, number>;
+}
+
+/** A program that ended without being asked to, and for no fault that it could name. */
+class Killed extends Error {}
 
 export type StepMetrics = { step: number } & Record<string, number>;
 
 interface NativeOptions {
   python?: string | null;
   env?: Record<string, string>;
+  graceMs?: number;
   onLine?(line: string): void;
 }
 
@@ -24,7 +35,7 @@ export async function startNative(
   context: StageContext,
   args: string[],
   logName: string,
-  { python: chosen, env: more, onLine }: NativeOptions = {},
+  { python: chosen, env: more, ...options }: NativeOptions = {},
 ): Promise<Child> {
   const { workspace, runId, signal } = context;
   const python = chosen ?? (await nativePython(installerOf(context)));
@@ -36,7 +47,7 @@ export async function startNative(
     OMP_WAIT_POLICY: 'PASSIVE',
     ...more,
   };
-  return startChild(python, args, { onLine, log: workspace.path('runs', runId, `${logName}.log`), env, signal });
+  return startChild(python, args, { ...options, log: workspace.path('runs', runId, `${logName}.log`), env, signal });
 }
 
 /** Runs a program in `native/` to its end, relaying its news, and returns its result if it gives one. */
@@ -44,35 +55,37 @@ export async function runNative<Result>(
   context: StageContext,
   args: string[],
   logName: string,
-  { env, onStep }: Pick<NativeOptions, 'env'> & { onStep?(metrics: StepMetrics): void } = {},
+  {
+    onProgress,
+    ...options
+  }: Pick<NativeOptions, 'env' | 'graceMs'> & { onProgress?(progress: NativeProgress): void } = {},
 ): Promise<Result> {
   const { report, signal } = context;
   let result: unknown;
   let refusal: string | undefined;
   let restart: string | undefined;
+  let left = false;
   const onLine = (line: string): void => {
     const [, news] = attempt((): NativeEvent => JSON.parse(line));
     if (news?.event === 'note') report.note(news.message);
     if (news?.event === 'error') refusal ??= news.message;
     if (news?.event === 'restart') restart = news.message;
     if (news?.event === 'result') result = news.value;
-    if (news?.event === 'progress') {
-      if (news.task === 'train') onStep?.({ step: news.done, ...news.metrics });
-      const loss = news.metrics?.loss;
-      const detail = typeof loss === 'number' ? `loss ${loss.toFixed(3)}` : '';
-      report.progress(news.task.replace('_', '-'), news.done, news.total, detail);
-    }
+    if (news?.event === 'left' && !left) report.note(news.message);
+    left ||= news?.event === 'left';
+    if (news?.event === 'progress') onProgress?.(news);
   };
-  const child = await startNative(context, args, logName, { env, onLine });
+  const child = await startNative(context, args, logName, { ...options, onLine });
   const { code, killed } = await child.exited;
   signal.throwIfAborted();
   if (code === 0) return result as Result;
   if (refusal) throw new InputError(refusal);
+  if (left) throw new WorkerLeaving(`${logName} was told to stop.`);
   if (restart) {
     report.warn(restart);
-    return runNative(context, args, logName, { env, onStep });
+    return runNative(context, args, logName, { ...options, onProgress });
   }
   // A killed process is worth retrying, but an exception would only happen again.
-  if (killed) throw new Error(`${logName} was killed, perhaps for want of memory:\n${child.logTail()}`);
+  if (killed) throw new Killed(`${logName} was killed, perhaps for want of memory:\n${child.logTail()}`);
   throw new RunStopped(`${logName} failed:\n${child.logTail()}`);
 }

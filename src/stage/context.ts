@@ -1,5 +1,6 @@
 import type { Workspace } from '../store/workspace.js';
 import type { Budget } from './budget.js';
+import type { Crew } from './crew.js';
 import type { Reporter } from './log.js';
 
 /** What every stage is given. A stage names the part of the config that it reads. */
@@ -14,6 +15,8 @@ export interface StageContext<Config = unknown> {
   budget: Budget;
   /** Aborted when the stage is cancelled or its worker shuts down. */
   signal: AbortSignal;
+  /** Missing on a command's own worker, which no other can join. */
+  crew?: Crew;
 }
 
 /** Called on each round of a wait: it ends the wait if the stage was cancelled, and otherwise says why it waits. */

@@ -38,6 +38,8 @@ const PROGRESS_EVERY_MS = 2000;
 /** Writes a stage's news to its run's log, which the command line follows. */
 export class Reporter {
   readonly #warned = new Set<string>();
+  /** How far the stage has come, whether or not that has been logged. */
+  latest: { task: string; done: number; total: number } | undefined;
   #loggedAt = Date.now();
   #task: { name: string; startedAt: number; startedFrom: number } | undefined;
 
@@ -79,6 +81,7 @@ export class Reporter {
 
   progress(task: string, done: number, total: number, detail = ''): void {
     const now = Date.now();
+    this.latest = { task, done, total };
     if (this.#task?.name !== task || done < this.#task.startedFrom) {
       this.#task = { name: task, startedAt: now, startedFrom: done };
     }

@@ -22,14 +22,14 @@ export function catalogueViews(root: string): Record<string, string> {
   );
   return {
     runs: `SELECT id AS run_id, ${label}, request ->> 'workflow' AS workflow,
-      coalesce(outcome ->> 'status', if(epoch_ms(now()) - pulse < ${SILENCE_MS}, 'running', 'interrupted')) AS status,
+      coalesce(outcome ->> 'status', if(epoch_ms(now()) - pulse < ${SILENCE_MS}, if(queued, 'queued', 'running'), 'interrupted')) AS status,
       (request ->> 'started_at')::TIMESTAMP AS started_at, (request ->> '$.config.seed')::INTEGER AS seed,
       request ->> '$.sweep.id' AS sweep_id, request ->> '$.sweep.variant' AS variant, request ->> 'schedule' AS schedule_id,
       coalesce(calls, 0) AS calls, coalesce(tokens, 0) AS tokens, coalesce(dollars, 0) AS dollars,
       request -> 'config' AS settings, request -> 'args' AS args, outcome -> 'result' AS result, outcome ->> 'error' AS error
     FROM ${files('runs/*/run.json', 'content::JSON AS request')}
     LEFT JOIN ${files('runs/*/outcome.json', 'content::JSON AS outcome')} USING (id)
-    LEFT JOIN ${files('runs/*/pulse', 'epoch_ms(last_modified) AS pulse')} USING (id)
+    LEFT JOIN ${files('runs/*/pulse', 'epoch_ms(last_modified) AS pulse, size > 0 AS queued')} USING (id)
     LEFT JOIN (SELECT id, sum(charge[1])::BIGINT AS calls, sum(charge[2])::BIGINT AS tokens, round(sum(charge[3]), 9) AS dollars
       FROM ${charges} GROUP BY id) USING (id)
     ${named} ORDER BY started_at`,

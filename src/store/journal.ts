@@ -4,16 +4,18 @@ import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy } from 'es-toolkit';
 import { glob } from 'tinyglobby';
-import { isDiskFull } from '../lib/errors.js';
+import { hasCode, isDiskFull, TakenOver } from '../lib/errors.js';
 import { entryLine, readEntries } from '../lib/lines.js';
 
 const CLOSED = '.closed';
 const APPEND_DURABLY = constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | constants.O_DSYNC;
 
-/** The journals of other unfinished work, by item, since that work may already have paid for some of the same items. */
-async function journalsBeside(root: string): Promise<Map<string, string[]>> {
-  const files = await glob('*/*/*.jsonl', { cwd: dirname(root), absolute: true, ignore: `${basename(root)}/**` });
-  return new Map(Object.entries(groupBy(files.sort(), (file) => basename(file, '.jsonl'))));
+/** Journal files by item, oldest first. */
+export type JournalFiles = Record<string, string[]>;
+
+async function journalsIn(folder: string, ignore: string[] = []): Promise<JournalFiles> {
+  const files = await glob('*/**/*.jsonl', { cwd: folder, absolute: true, ignore });
+  return groupBy(files.sort(), (file) => basename(file, '.jsonl'));
 }
 
 /**
@@ -25,31 +27,53 @@ export class Attempt {
   private constructor(
     private readonly root: string,
     readonly folder: string,
-    private readonly earlier: string[],
-    private readonly elsewhere: Map<string, string[]>,
+    private readonly earlier: JournalFiles[],
     /** Called while an answer waits for room on the disk. It may throw, to give up. */
     readonly whileDiskIsFull: () => void,
   ) {}
 
   static async claim(root: string, whileDiskIsFull = (): void => {}): Promise<Attempt> {
     await mkdir(root, { recursive: true });
+    // Other unfinished work may already have paid for some of the same items.
+    const beside = await journalsIn(dirname(root), [`${basename(root)}/**`]);
+    return Attempt.#takeOver(root, beside, whileDiskIsFull);
+  }
+
+  /** An attempt at one shard of the attempt that has `folder`. It ends with that one. */
+  static async claimShard(
+    folder: string,
+    shard: number,
+    earlier: JournalFiles,
+    whileDiskIsFull: () => void,
+  ): Promise<Attempt> {
+    const root = join(folder, `shard-${shard}`);
+    // Not recursively, which would bring back the folder of an attempt that has been closed.
+    await mkdir(root).catch((error) => {
+      if (!hasCode(error, 'EEXIST')) throw error;
+    });
+    return Attempt.#takeOver(root, earlier, whileDiskIsFull);
+  }
+
+  static async #takeOver(root: string, elsewhere: JournalFiles, whileDiskIsFull: () => void): Promise<Attempt> {
     const names = (await readdir(root)).filter((name) => /^\d/.test(name)).sort();
     const folder = join(root, String(Number.parseInt(names.at(-1) ?? '0', 10) + 1).padStart(6, '0'));
     await mkdir(folder);
-    const earlier = names.map((name) => join(root, name.endsWith(CLOSED) ? name : name + CLOSED));
     for (const name of names.filter((name) => !name.endsWith(CLOSED))) {
       await rename(join(root, name), join(root, name + CLOSED));
     }
-    return new Attempt(root, folder, earlier, await journalsBeside(root), whileDiskIsFull);
+    return new Attempt(root, folder, [elsewhere, names.length > 0 ? await journalsIn(root) : {}], whileDiskIsFull);
   }
 
   assertNewest(): void {
-    if (!existsSync(this.folder)) throw new Error('A newer attempt has taken over this work');
+    if (!existsSync(this.folder)) throw new TakenOver('A newer attempt has taken over this work');
+  }
+
+  earlierJournals(id: string): string[] {
+    return this.earlier.flatMap((files) => files[id] ?? []);
   }
 
   journal(id: string): Journal {
-    const files = [...this.earlier, this.folder].map((folder) => join(folder, `${id}.jsonl`));
-    return new Journal(this, [...(this.elsewhere.get(id) ?? []), ...files]);
+    return new Journal(this, [...this.earlierJournals(id), join(this.folder, `${id}.jsonl`)]);
   }
 
   /** Deletes every attempt's journals, once all their work is stored. */
@@ -98,6 +122,7 @@ export class Journal {
         });
         if ((await (await this.#file).write(line)).bytesWritten === line.length) return;
       } catch (error) {
+        if (hasCode(error, 'ENOENT')) this.attempt.assertNewest();
         if (!isDiskFull(error)) throw error;
       }
       this.attempt.whileDiskIsFull();

@@ -57,7 +57,7 @@ export async function execute(
   await using server = await temporalServer(folder, { note });
   // A new queue each time, or the worker would pick up the earlier execution's retries before it is replaced.
   const taskQueue = `${TASK_QUEUE}-${randomUUID()}`;
-  return await withWorker(workspace, server, taskQueue, () =>
+  return await withWorker(workspace, server, { taskQueue, isShared: false }, () =>
     dispatch(workspace, run, { server, taskQueue, workflowId, joins: false, interrupt }),
   );
 }
@@ -67,7 +67,7 @@ async function checkQueues(workspace: Workspace, { config }: Run, note: Watcher[
     if (!queue || (await findWorker(workspace, queue))) continue;
     const remedy = `No worker has the task queue ${queue} yet: start makto worker --task-queue ${queue} on this workspace.`;
     if (!configuredTemporal()) throw new InputError(`task_queues needs a server in TEMPORAL_ADDRESS. ${remedy}`);
-    note(`${remedy} Its stages will wait.`);
+    note(`${remedy} Its stages will be queued.`);
   }
 }
 

@@ -21,7 +21,7 @@ export async function acquireLock(path: string): Promise<AsyncDisposable | undef
   }
 }
 
-type Presence = TemporalAddress & { task_queue: string };
+type Presence = TemporalAddress & { task_queue: string; gpus: number };
 
 /** It names its workspace, so that the file is ignored in a copy of that workspace. */
 type Announcement = Presence & { workspace: string };
@@ -40,13 +40,21 @@ export async function announceWorker(workspace: Workspace, presence: Presence): 
   };
 }
 
-/** The server of a worker that serves a queue for this workspace now, if one does. */
-export async function findWorker(workspace: Workspace, queue = TASK_QUEUE): Promise<TemporalAddress | undefined> {
+/** The workers that serve a queue for this workspace now. */
+export async function workersOf(workspace: Workspace, queue: string): Promise<Presence[]> {
   const names = namesIn(workspace.path('workers'));
+  const workers = [];
   for (const file of names.filter((name) => name.endsWith('.json')).map((name) => workspace.path('workers', name))) {
     const worker = readJson<Announcement>(file);
-    if (worker?.task_queue !== queue || worker.workspace !== workspace.location || !(await check(file, LEASE)))
-      continue;
+    if (worker?.task_queue === queue && worker.workspace === workspace.location && (await check(file, LEASE)))
+      workers.push(worker);
+  }
+  return workers;
+}
+
+/** The server of one of them, if there is one. */
+export async function findWorker(workspace: Workspace, queue = TASK_QUEUE): Promise<TemporalAddress | undefined> {
+  for (const worker of await workersOf(workspace, queue)) {
     // Machines may know one server by different names.
     const server = configuredTemporal() ?? worker;
     if (!(await troubleWith(server))) return server;

@@ -67,7 +67,10 @@ export function scheduleRun(
       workflowType: run.workflow,
       workflowId: id,
       taskQueue: TASK_QUEUE,
-      args: [{ config: run.config, ...run.limits, seed: FRESH_SEED }],
+      // An extraction keeps its seed, so that a game which was held out once stays held out.
+      args: [
+        { config: run.config, ...run.args, ...run.limits, ...(run.workflow !== 'extraction' && { seed: FRESH_SEED }) },
+      ],
     },
     policies: { overlap: ScheduleOverlapPolicy.SKIP, catchupWindow: CATCH_UP },
     state: { paused },

@@ -8,12 +8,20 @@ import { startChild } from '../runtime/child.js';
 import { type Installer, installOnce } from '../runtime/install.js';
 import { configuredTemporal, type TemporalAddress, troubleWith } from './client.js';
 
-type TemporalServer = TemporalAddress & AsyncDisposable;
+type TemporalServer = TemporalAddress & AsyncDisposable & { ui?: string };
+
+/** For a long-lived server, which has a web UI. */
+interface Ports {
+  port: number;
+  uiPort?: number;
+}
+
+const USUAL_UI_PORT = 8233;
 
 /** The configured server, else an embedded one whose database is in `folder`. */
-export async function temporalServer(folder: string, installer: Installer, port?: number): Promise<TemporalServer> {
+export async function temporalServer(folder: string, installer: Installer, ports?: Ports): Promise<TemporalServer> {
   const server = configuredTemporal();
-  if (!server) return startTemporal(folder, installer, port);
+  if (!server) return startTemporal(folder, installer, ports);
   const trouble = await troubleWith(server);
   if (trouble)
     throw new RunStopped(
@@ -55,7 +63,8 @@ async function download(folder: string): Promise<void> {
 }
 
 /** Starts a development server on loopback, with its database in `folder`. */
-async function startTemporal(folder: string, installer: Installer, wantedPort?: number): Promise<TemporalServer> {
+async function startTemporal(folder: string, installer: Installer, ports?: Ports): Promise<TemporalServer> {
+  const { port: wantedPort, uiPort: wantedUiPort } = ports ?? {};
   const executable = await temporalExecutable(installer);
   const port = await getPort({ host: '127.0.0.1', port: wantedPort });
   if (wantedPort && port !== wantedPort) {
@@ -63,13 +72,26 @@ async function startTemporal(folder: string, installer: Installer, wantedPort?: 
       `Port ${wantedPort} is taken. To use the Temporal server there, set TEMPORAL_ADDRESS=localhost:${wantedPort}; or choose another --port.`,
     );
   }
-  const listening = ['--headless', '--ip', '127.0.0.1', '--port', String(port)];
+  const uiPort = ports && (await getPort({ host: '127.0.0.1', port: wantedUiPort ?? USUAL_UI_PORT }));
+  if (wantedUiPort && uiPort !== wantedUiPort)
+    throw new RunStopped(`Port ${wantedUiPort} is taken: choose another --ui-port.`);
+  const listening = [
+    '--ip',
+    '127.0.0.1',
+    '--port',
+    String(port),
+    ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
+  ];
   // The path is relative because Temporal makes a URL of it, which a # or ? in the folder's name would cut short.
   const database = ['--db-filename', 'temporal.db'];
   const pragmas = ['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'];
   const args = ['server', 'start-dev', ...listening, ...database, ...pragmas, '--log-level', 'error'];
   const child = startChild(executable, args, { log: join(folder, 'temporal.log'), cwd: folder });
-  const server = { address: `127.0.0.1:${port}`, namespace: 'default' };
+  const server = {
+    address: `127.0.0.1:${port}`,
+    namespace: 'default',
+    ...(uiPort && { ui: `http://127.0.0.1:${uiPort}` }),
+  };
   let exited = false;
   child.exited.then(() => {
     exited = true;

@@ -1,8 +1,6 @@
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hashCheckpoint } from '../models/resolve.js';
-import { onlyGpus, visibleGpus } from '../runtime/gpus.js';
-import { runNative, type StepMetrics } from '../runtime/native.js';
 import { type StageContext, withLock } from '../stage/context.js';
 import { noteOwner } from '../stage/owners.js';
 
@@ -36,28 +34,4 @@ async function takeOver(root: string): Promise<string> {
   const folder = join(root, String(last + 1));
   await (last > 0 ? rename(join(root, String(last)), folder) : mkdir(folder));
   return folder;
-}
-
-interface Launch {
-  /** The caller holds them. */
-  gpus: number[];
-  processes: number;
-  torchrun_args: string[];
-}
-
-/** Several processes go through torchrun. A trainer that pauses for a checkpoint to play says at which step. */
-export async function runTrainer(
-  context: StageContext,
-  jobFile: string,
-  logName: string,
-  { gpus, processes, torchrun_args }: Launch,
-  onStep?: (metrics: StepMetrics) => void,
-): Promise<{ awaiting_play: number } | undefined> {
-  const rendezvous = torchrun_args.length > 0 ? torchrun_args : ['--standalone'];
-  const torchrun = ['-m', 'torch.distributed.run', '--nproc-per-node', String(processes), ...rendezvous];
-  const launcher = processes > 1 || torchrun_args.length > 0 ? torchrun : [];
-  return await runNative(context, [...launcher, '-m', 'makto_native.train', jobFile], logName, {
-    env: onlyGpus(await visibleGpus(), gpus),
-    onStep,
-  });
 }

@@ -10,6 +10,7 @@ import { readJson } from '../lib/json.js';
 import { listRecords, type TrainedModel } from '../models/ancestry.js';
 import { templateArgumentsIn } from '../models/check.js';
 import { resolveModel } from '../models/resolve.js';
+import { gpusFor } from '../runtime/gpus.js';
 import { runNative } from '../runtime/native.js';
 import { buildModel } from './build.js';
 import { extensionOf } from './extension.js';
@@ -41,6 +42,8 @@ export async function train(
   const { base: configuredBase, ...own }: TrainerSettings = config[objective];
   const given = base ?? configuredBase;
   if (!given) throw new InputError('Name the model to start from with --base, or for SFT in sft.base');
+  // So that a worker with no GPU hands the stage on before it installs or downloads anything.
+  await gpusFor(context, own.device !== 'cpu');
   const reference = typeof given === 'string' ? given : await newModel(context, given, dataset);
   const start = await resolveModel(context, reference);
   const extension = own.extend ? extensionOf(workspace, own.extend, { objective, dataset, start }) : undefined;
@@ -83,7 +86,7 @@ export async function train(
     const sourceOf = await sourcesOf(stored, source);
     await writeArrow(workspace, dataset, 'train', job.train, sourceOf);
     if (held_out) await writeArrow(workspace, dataset, 'held_out', held_out, sourceOf);
-    await runOffline(context, { id, folder, job, settings, rival: reference });
+    await runOffline(context, { id, folder, job, settings, models: [parent, start], rival: reference });
     await listRecords(workspace, output, parent, dataset);
     return {
       objective,

@@ -21,6 +21,8 @@ export const trainerFields = {
     .strictObject({ rank: count.max(512).default(16), alpha: z.number().gt(0).default(32) })
     .nullable()
     .default(null),
+  quantization: z.enum(['nf4']).nullable().optional(),
+  optimizer: z.enum(['adamw', 'adamw_8bit']).optional(),
   games_per_batch: count.default(4),
   max_held_out_rows: count.nullable().default(null),
   validate_every: count.optional(),
@@ -36,11 +38,12 @@ export const trainerFields = {
   checkpoint_every_s: z.number().min(0).default(600),
   gpus: gpus.default(null),
   processes: count.nullable().default(null),
+  machines: count.max(256).optional(),
   torchrun_args: z.array(z.string()).default([]),
 };
 
 /** Settings for starting the trainer, which itself never sees them. */
-export const LAUNCH = ['gpus', 'processes', 'torchrun_args'] as const;
+export const LAUNCH = ['gpus', 'processes', 'machines', 'torchrun_args'] as const;
 /** Settings that have sections of their own in a job file. */
 export const BESIDE_SETTINGS = [
   'validate_every',

@@ -11,7 +11,7 @@ import { Random } from '../games/random.js';
 import { InputError, messageOf } from '../lib/errors.js';
 import { type TrainedModel, trainedModels } from '../models/ancestry.js';
 import type { GamePlugin } from '../plugins/plugin.js';
-import { errorOf, INTERRUPTED, type RunStatus, readRun, readRuns, type StoredRun } from '../runs/history.js';
+import { errorOf, INTERRUPTED, isLive, type RunStatus, readRun, readRuns, type StoredRun } from '../runs/history.js';
 import { inputOf, newRunId, parseRequest, type Run } from '../runs/request.js';
 import { type GameSection, settingsOf } from '../settings/game.js';
 import type { Limits } from '../stage/budget.js';
@@ -147,7 +147,7 @@ export class Lobby {
     return {
       view,
       question: isClosed(run) ? undefined : question,
-      status: isClosed(run) ? 'closed' : run.status === 'running' ? 'playing' : 'paused',
+      status: isClosed(run) ? 'closed' : isLive(run.status) ? 'playing' : 'paused',
       game_id: view?.ending && run.status === 'finished' ? mailbox.gameId : undefined,
     };
   }

@@ -1,7 +1,9 @@
+import { range } from 'es-toolkit';
 import { expect, test } from 'vitest';
 import { placeServers, placeTrainer } from '../../src/models/placement.js';
 import { servingSettings } from '../../src/models/settings.js';
 import { holdGpus } from '../../src/runtime/gpus.js';
+import { placeLearners } from '../../src/training/online/placement.js';
 import { eventually } from '../support/eventually.js';
 import { stageContext } from '../support/workspace.js';
 
@@ -16,10 +18,33 @@ const layout = (visible, ...servers) =>
   );
 
 test('servers take free GPUs first, leave named ones to their owners, and share memory when they must', () => {
-  expect(layout(4, {}, { gpus: [0, 1], tensor_parallel: 2 })).toEqual(['2 at 0.9', '0,1 at 0.9']);
+  expect(layout(4, {}, { gpus: [0, 1], tensor_parallel: 2 })).toEqual(['2 at 0.9 and 3 at 0.9', '0,1 at 0.9']);
+  expect(layout(4, { replicas: 1 })).toEqual(['0 at 0.9']);
   expect(layout(2, { replicas: 2 }, {}, { engine: 'cpu' })).toEqual(['0 at 0.45 and 1 at 0.9', '0 at 0.45', 'cpu']);
   expect(layout(0, {})).toEqual(['cpu']);
 });
+
+test.each([
+  [8, ['village'], {}, 4],
+  [8, ['village', 'werewolves'], {}, 4],
+  [8, ['village'], { tensor_parallel: 2 }, 4],
+  [8, ['village'], { replicas: 2 }, 6],
+  [3, ['village'], {}, 2],
+  [2, ['village'], {}, 1],
+])(
+  'online training on %i GPUs, for %j and serving %j, gives each to one process and %i to trainers',
+  (visible, learners, serving, training) => {
+    const opponent = learners.length === 1 ? 'random' : undefined;
+    const placed = placeLearners(stageContext({ serving, grpo: { learners, opponent } }).config, visible);
+    const trainerGpus = placed.flatMap(({ trainer }) => trainer.gpus);
+    const servers = placed.map(({ side, serving }) => ({ name: side, settings: serving }));
+    const serverGpus = placeServers(servers, visible, { trainerGpus })
+      .flat()
+      .flatMap(({ gpus }) => gpus);
+    expect([...trainerGpus, ...serverGpus].sort()).toEqual(range(visible));
+    expect(trainerGpus).toHaveLength(training);
+  },
+);
 
 test('what cannot be placed is refused with the numbers', () => {
   expect(() => layout(4, { gpus: [1], tensor_parallel: 2 })).toThrow(

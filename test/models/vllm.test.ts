@@ -131,8 +131,8 @@ describe('a trained model', () => {
   const FLOAT32 = { dtype: 'float32' };
 
   /** What a LoRA run stores. */
-  async function loraModel(context, base, { precision = 'bfloat16', config = FLOAT32, parent } = {}) {
-    const folder = checkpoint('merged', context.workspace.path('models', 'sft-1'));
+  async function loraModel(context, base, { precision = 'bfloat16', config = FLOAT32, parent, id = 'sft-1' } = {}) {
+    const folder = checkpoint('merged', context.workspace.path('models', id));
     const trainedFrom = await resolveModel(context, base);
     const files = {
       'config.json': config,
@@ -152,10 +152,31 @@ describe('a trained model', () => {
     const [{ positionals, values }] = started();
     expect(positionals).toEqual(['serve', base]);
     expect(values).toMatchObject({ dtype: 'bfloat16', 'max-lora-rank': '32', tokenizer: folder });
-    expect(JSON.parse(values['lora-modules'])).toEqual({ name: 'sft-1@01234567', path: join(folder, 'adapter') });
+    expect(JSON.parse(values['lora-modules'][0])).toEqual({ name: 'sft-1@01234567', path: join(folder, 'adapter') });
     const generation = readFileSync(join(values['generation-config'], 'generation_config.json'), 'utf8');
     expect(JSON.parse(generation)).toEqual({ eos_token_id: [2, 7] });
     expect(await context.workspace.query('SELECT DISTINCT model FROM turns')).toEqual([{ model: 'sft-1@01234567' }]);
+  });
+
+  test('shares one server with the other adapters of its base, and each answers as itself', async () => {
+    const [context, base] = [stageContext({ game: GAME, serving: { quantization: 'fp8' } }), checkpoint('base')];
+    for (const id of ['sft-1', 'kto-1']) await loraModel(context, base, { id });
+    await evaluate(context, { candidate: 'kto-1', baseline: 'sft-1', pairs: 1 });
+    expect(started()).toMatchObject([
+      { values: { 'gpu-memory-utilization': '0.90', 'max-loras': '2', quantization: 'fp8_per_tensor' } },
+    ]);
+    expect(
+      await context.workspace.query(
+        'SELECT DISTINCT agent, model FROM turns JOIN seats USING (game_id, seat) ORDER BY ALL',
+      ),
+    ).toEqual(['kto-1', 'sft-1'].map((agent) => ({ agent, model: `${agent}@01234567-fp8` })));
+  });
+
+  test('does not share one with an adapter of another base', async () => {
+    const context = stageContext({ game: GAME });
+    for (const id of ['sft-1', 'kto-1']) await loraModel(context, checkpoint(`base of ${id}`), { id });
+    await evaluate(context, { candidate: 'kto-1', baseline: 'sft-1', pairs: 1 });
+    expect(started()).toHaveLength(2);
   });
 
   test.each([
@@ -204,6 +225,14 @@ describe('a trained model', () => {
     expect(await weightsAsTrained(model)).toMatchObject({ folder: snapshot });
     writeFile('model.safetensors.index.json', { weight_map: { a: 'model.safetensors', b: 'evicted' } }, snapshot);
     expect(await weightsAsTrained(model)).toEqual({ ...model, ...FLOAT32 });
+  });
+
+  test('finds its base in the cache of another machine than the one that trained it', async () => {
+    const [there, here] = [0, 1].map(() => checkpoint('shard', join(scratch(), 'snapshots', 'c0ffee')));
+    const model = await loraModel(stageContext(), there, { parent: 'owner/name' });
+    rmSync(there, { recursive: true });
+    const findSnapshot = async (id, trainedAt) => id === 'owner/name' && trainedAt === there && here;
+    expect(await weightsAsTrained(model, findSnapshot)).toMatchObject({ folder: here, dtype: 'bfloat16' });
   });
 
   test.each([

@@ -2,11 +2,17 @@
 // Follows the documented command line and routes of `vllm serve`, and logs what it is asked.
 import { appendFileSync, existsSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { basename } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
 
 const text = { type: 'string' };
+// vLLM takes several adapters after one flag.
+const args = process.argv
+  .slice(2)
+  .flatMap((arg) => (arg === '--lora-modules' ? [] : arg.startsWith('{"name"') ? ['--lora-modules', arg] : arg));
 const { positionals, values } = parseArgs({
+  args,
   allowPositionals: true,
   options: {
     host: text,
@@ -20,7 +26,10 @@ const { positionals, values } = parseArgs({
     version: { type: 'boolean' },
     dtype: text,
     tokenizer: text,
-    'lora-modules': text,
+    'lora-modules': { ...text, multiple: true },
+    'max-loras': text,
+    quantization: text,
+    'enable-sleep-mode': { type: 'boolean' },
     'enable-lora': { type: 'boolean' },
     'max-lora-rank': text,
     'logprobs-mode': text,
@@ -31,7 +40,6 @@ if (values.version) {
   console.log(`INFO 0.1 is not the version\n${process.env.VLLM_STAND_IN_VERSION ?? '0.35.0'}`);
   process.exit();
 }
-const name = values['lora-modules'] ? JSON.parse(values['lora-modules']).name : values['served-model-name'];
 const log = (entry) => appendFileSync(process.env.VLLM_STARTS, `${JSON.stringify(entry)}\n`);
 const { CUDA_VISIBLE_DEVICES: gpus, PATH, VLLM_API_KEY, VLLM_NO_USAGE_STATS } = process.env;
 log({
@@ -44,7 +52,10 @@ log({
 });
 if (values['max-model-len'] === '1') throw new Error('The model does not fit');
 
-const served = new Set([name]);
+const served = new Set([
+  values['served-model-name'],
+  ...(values['lora-modules'] ?? []).map((each) => JSON.parse(each).name),
+]);
 const ADAPTER_ROUTES = {
   '/v1/load_lora_adapter'({ lora_name, lora_path }) {
     log({ loaded: lora_name });
@@ -53,6 +64,28 @@ const ADAPTER_ROUTES = {
   '/v1/unload_lora_adapter'({ lora_name }) {
     log({ unloaded: lora_name });
     return served.delete(lora_name);
+  },
+};
+
+let asleep = false;
+const DEVELOPMENT_ROUTES = {
+  '/sleep?level=1'() {
+    asleep = true;
+    log({ told: 'sleep' });
+    return values['enable-sleep-mode'];
+  },
+  '/wake_up'() {
+    asleep = false;
+    log({ told: 'wake' });
+    return true;
+  },
+  '/collective_rpc'({ method, kwargs }) {
+    log({ told: `${method} ${basename(kwargs.weights_path)}` });
+    return !asleep && existsSync(`${kwargs.weights_path}/model.safetensors`);
+  },
+  '/reset_prefix_cache?reset_running_requests=true'() {
+    log({ told: 'forget prefixes' });
+    return true;
   },
 };
 
@@ -71,7 +104,11 @@ const server = createServer(async (request, response) => {
   const body = await json(request);
   const change = values['enable-lora'] && process.env.VLLM_ALLOW_RUNTIME_LORA_UPDATING && ADAPTER_ROUTES[request.url];
   if (change) return response.writeHead(change(body) ? 200 : 400).end();
-  if (!served.has(body.model)) return response.writeHead(404).end();
+  const order = process.env.VLLM_SERVER_DEV_MODE && DEVELOPMENT_ROUTES[request.url];
+  if (order) return response.writeHead(order(body) ? 200 : 400).end('{"success": true}');
+  if (asleep) process.exit(1);
+  const name = body.model;
+  if (!served.has(name)) return response.writeHead(404).end();
   response.setHeader('content-type', 'application/json');
   if (!body.response_format) return response.end(JSON.stringify(mumble(body)));
   if (++answered > Number(process.env.VLLM_CRASH_AFTER)) process.exit(1);

@@ -12,10 +12,11 @@ export function servedWorkspace(env = {}) {
   const cli = cliFor(workspace, env);
   let port;
   let worker;
+  let greeting;
   beforeAll(async () => {
     port = await getPort();
     worker = cli.start('worker', '--port', port);
-    await once(worker.stdout, 'data');
+    greeting = String(await once(worker.stdout, 'data'));
   });
   afterAll(async () => {
     worker.kill('SIGINT');
@@ -28,5 +29,5 @@ export function servedWorkspace(env = {}) {
       ['workflow', ...args, '--address', `127.0.0.1:${port}`, '--output', 'json'],
       { reject: false },
     );
-  return { workspace, cli, temporal };
+  return { workspace, cli, temporal, greeting: () => greeting };
 }

@@ -8,7 +8,7 @@ import { LONG } from '../support/long.js';
 import { servedWorkspace } from '../support/worker.js';
 import { jsonLines, writeFile } from '../support/workspace.js';
 
-const { cli, temporal } = servedWorkspace();
+const { cli, temporal, greeting } = servedWorkspace();
 let pipeline;
 
 beforeAll(async () => {
@@ -149,9 +149,52 @@ test(
     expect(endpoint.load.peak).toBe(4);
     const { stdout: history } = await temporal('show', '--workflow-id', run_id);
     expect(history).toContain('WORKFLOW_EXECUTION_COMPLETED');
-    expect(history.length).toBeLessThan(64_000);
+    // Reports of progress grow with the time that it takes, and not with the work.
+    const events = JSON.parse(history).events.filter(({ eventType }) => !/SIGNALED|WORKFLOW_TASK/.test(eventType));
+    expect(JSON.stringify(events).length).toBeLessThan(64_000);
   },
 );
+
+test('a scheduled extraction labels what is new, and trains once enough games have come', async () => {
+  const smoke = ['smoke', '--set', 'seed=7', '--model', pipeline.sft_model];
+  await cli.json(
+    'schedule',
+    'create',
+    'nightly',
+    'extract',
+    ...smoke,
+    '--every',
+    '24h',
+    '--train-after',
+    3,
+    '--paused',
+  );
+  const fire = async () => {
+    const firings = async () =>
+      await cli.sql("SELECT run_id, status FROM runs WHERE schedule_id = 'nightly' ORDER BY started_at");
+    const before = await firings();
+    await eventually(async () => (await cli.json('schedule', 'list'))[0].running).toBe(false);
+    await cli.json('schedule', 'trigger', 'nightly');
+    await eventually(firings).toHaveLength(before.length + 1);
+    return cli.json('runs', 'follow', (await firings()).at(-1).run_id);
+  };
+  const play = (seed, games) => cli.json('battle', ...smoke, '--seed', seed, '--games', games);
+  const first = await fire();
+  await play(70, 2);
+  const second = await fire();
+  await play(71, 1);
+  const third = await fire();
+  expect([first, second, third].map(({ model }) => Boolean(model))).toEqual([true, false, true]);
+  expect([second.newly_labelled, third.newly_labelled]).toEqual([2, 1]);
+  expect(new Set([first, second, third].map(({ dataset }) => dataset)).size).toBe(3);
+});
+
+test("the worker serves Temporal's web UI at the address that it prints", async () => {
+  const address = /web UI is at (\S+)/.exec(greeting())[1];
+  const { executions } = await (await fetch(new URL('/api/v1/namespaces/default/workflows', address))).json();
+  expect(executions.map(({ type }) => type.name)).toContain('makto');
+  expect((await fetch(address)).headers.get('content-type')).toContain('text/html');
+});
 
 test('a worker is refused a second time on one workspace', async () =>
   expect(await cli.start('worker', '--port', await getPort())).toMatchObject({

@@ -10,6 +10,7 @@ from worker import Worker  # isort: skip
 from vllm.engine.arg_utils import AsyncEngineArgs
 from vllm.entrypoints.cli.serve import ServeSubcommand
 from vllm.lora.request import LoRARequest
+from vllm.model_executor.layers.linear import LinearBase
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 
 
@@ -25,6 +26,14 @@ def load(argv):
         worker.load_adapter(LoRARequest(adapter.name, 1, adapter.path))
     return {
         "dtype": str(config.model_config.dtype),
+        "rounded": sorted(
+            {
+                type(each.quant_method).__name__
+                for each in worker.model.modules()
+                if isinstance(each, LinearBase)
+            }
+            - {"UnquantizedLinearMethod"}
+        ),
         "adapters": len(arguments.lora_modules or []),
         "caches_prefixes": config.cache_config.enable_prefix_caching,
         "stop_tokens": config.model_config.try_get_generation_config().get("eos_token_id"),

@@ -20,6 +20,7 @@ from vllm.v1.structured_output.request import get_structured_output_key
 
 class Core:
     engine_ranks_managed = (0,)
+    _asleep = False
 
     def __init__(self, vllm_config, **_):
         self.resources = SimpleNamespace(engine_dead=False, stop_requested=False)
@@ -44,10 +45,29 @@ class Core:
         self._adapters[request.lora_int_id] = self._worker.load_adapter(request).loras
         return True
 
+    async def sleep_async(self, level, *_):
+        assert level == 1, "The weights would be lost."
+        self._asleep = True
+
+    async def wake_up_async(self, _):
+        self._asleep = False
+        return True
+
+    async def collective_rpc_async(self, method, _timeout, args, kwargs):
+        assert not self._asleep
+        weights = getattr(self._worker, method)(*args, **kwargs)
+        self._model.load_state_dict(
+            {name: each.to(self._config.dtype) for name, each in weights.items()}, strict=False
+        )
+
+    async def reset_prefix_cache_async(self, *_):
+        return True
+
     async def get_output_async(self):
         return await self._outputs.get()
 
     async def add_request_async(self, request):
+        assert not self._asleep
         with ExitStack() as hooks:
             adapter = self._adapters[request.lora_request.lora_int_id] if request.lora_request else {}
             for name, lora in adapter.items():

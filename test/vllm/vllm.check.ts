@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { range, uniqBy } from 'es-toolkit';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { checkServing, SERVING_CHECKS } from '../../bench/serving/checks.js';
 import { developmentPython, installer } from '../../scripts/development-python.js';
 import { Endpoint, OUTSIDE_A_RUN } from '../../src/agents/endpoint.js';
 import { battle } from '../../src/arena/battle.js';
@@ -13,6 +14,7 @@ import { serveModels } from '../../src/models/serve.js';
 import { virtualEnvironment } from '../../src/runtime/python.js';
 import { mockEndpoint } from '../support/endpoint.js';
 import { GAME } from '../support/games.js';
+import { withCards } from '../support/gpus.js';
 import { SPY, tinyRun, trainFrom } from '../support/online.js';
 import { scratch, stageContext, writeFile } from '../support/workspace.js';
 
@@ -24,7 +26,7 @@ const ARCHITECTURES = [...MIXTURES, ...DENSE];
 /** The base's, and the one that ends a turn, which only the trained model knows. */
 const STOP_TOKENS = [258, 257];
 
-const models = scratch();
+const [models, servingWorkspace] = [scratch(), scratch()];
 let python;
 let withoutGpu;
 beforeAll(async () => {
@@ -41,7 +43,7 @@ beforeAll(async () => {
   }
 });
 
-async function serve(name, serving = {}, learns = false) {
+async function serve(name, serving = {}, learns = undefined) {
   const context = stageContext({ serving: { engine: 'vllm', ...serving } });
   const model = await resolveModel(context, join(models, name));
   const servers = await serveModels(context, [{ model, settings: context.config.serving, learns }]);
@@ -126,6 +128,11 @@ test("in GRPO, the trainer agrees with vLLM's prompts, grammar and reading of ea
   expect((await valuesOf('sampling/sampling_logp_difference/mean'))[1]).toBeGreaterThan(0.05);
 });
 
+test.each(Object.keys(SERVING_CHECKS))("the check of a card's serving passes: %s", async (name) => {
+  const env = { ...withCards(1), MAKTO_VLLM: withoutGpu, MAKTO_PYTHON: await developmentPython() };
+  expect(await checkServing(name, servingWorkspace, env)).toMatchObject({ failures: [] });
+});
+
 describe('vLLM configures and loads', () => {
   let outcomes;
   beforeAll(async () => {
@@ -133,13 +140,14 @@ describe('vLLM configures and loads', () => {
     vi.stubEnv('MAKTO_VLLM', packagePath('test/support/vllm-stand-in.js'));
     vi.stubEnv('VLLM_STARTS', starts);
     const commandLines = {};
-    const record = async (label, name, learns) => {
-      await using _servers = await serve(name, {}, learns);
+    const record = async (label, name, learns, serving) => {
+      await using _servers = await serve(name, serving, learns);
       commandLines[label] = JSON.parse(readFileSync(starts, 'utf8').trim().split('\n').at(-1)).argv;
     };
     for (const name of ARCHITECTURES) {
+      if (name === 'llama') await record('fp8', name, undefined, { quantization: 'fp8' });
       if (name !== 'gpt_oss') await record(name, name);
-      if (!MIXTURES.includes(name)) await record(`${name} learning`, name, true);
+      if (!MIXTURES.includes(name)) await record(`${name} learning`, name, { lora: { rank: 4 }, precision: 'bf16' });
       rmSync(join(models, name, 'manifest.json'));
       await record(`${name} merged`, name);
     }
@@ -150,11 +158,14 @@ describe('vLLM configures and loads', () => {
     outcomes = JSON.parse(readFileSync(report, 'utf8'));
   });
 
-  const common = { caches_prefixes: true, stop_tokens: STOP_TOKENS, sampling_defaults: {} };
+  const common = { rounded: [], caches_prefixes: true, stop_tokens: STOP_TOKENS, sampling_defaults: {} };
 
   test.each(['qwen3_moe', 'qwen3_moe merged', 'gpt_oss merged'])('%s in float32', (label) =>
     expect(outcomes[label]).toEqual({ ...common, adapters: 0, dtype: 'torch.float32' }),
   );
+
+  test('every matrix of a dense model in 8 bits, under its adapter', () =>
+    expect(outcomes.fp8).toMatchObject({ adapters: 1, rounded: ['Fp8PerTensorOnlineLinearMethod'] }));
 
   test.each(DENSE)('%s with its adapter, as a learner, and merged', (name) => {
     expect(outcomes[name]).toEqual({ ...common, adapters: 1, dtype: 'torch.bfloat16' });

@@ -20,6 +20,7 @@ const traces = new Map();
 /** Each activity's stage, if it is one, and its result. Whatever is made again is numbered: model-1, model-2. */
 const FAKES = {
   preflight: [null, () => {}],
+  isTimeToTrain: [null, () => true],
   pinGames: [null, () => 'pinned'],
   recordsSeenInSft: [null, () => 'seen-in-sft'],
   trainedSide: [null, () => 'village'],
@@ -56,9 +57,10 @@ function leagueOf({ calls, given, promotes = [] }) {
   };
 }
 
+const RUNNING = { status: 'running', spent: { calls: 0, tokens: 0, dollars: 0 }, limits: {} };
 const activities = {
-  openRun: async (_workflow, id) => traces.get(id).run,
-  closeRun: async (id, outcome) => traces.get(id).outcomes.push(outcome),
+  openRun: async (_workflow, id) => ({ run: traces.get(id).run, progress: RUNNING, tags: [], searchable: false }),
+  closeRun: async (id, outcome) => void traces.get(id).outcomes.push(outcome),
   ...mapValues(FAKES, ([stage, result], name) => async ({ id, config }, ...args) => {
     const trace = traces.get(id);
     trace.calls.push({
@@ -136,6 +138,8 @@ const ON_THEIR_OWN = [
   ['dataset', { objective: 'rft' }, ['label', 'verify', 'rft rows']],
   ['train', { objective: 'sft', dataset: 'rows' }, ['sft']],
   ['train', { objective: 'kto', dataset: 'rows', base: 'mine' }, ['kto']],
+  ['extraction', {}, ['label', 'verify', 'kto rows']],
+  ['extraction', { train_after: 5, config: { use: { sft_model: 'mine' } } }, KTO],
   ['evaluate', { candidate: 'a', baseline: 'b' }, ['evaluate']],
   ['evaluateTasks', { candidate: 'a', config: 'explorer-eval' }, ['evaluate']],
   ['tournament', { entrants: ['a', 'b'] }, ['evaluate']],
@@ -143,9 +147,9 @@ const ON_THEIR_OWN = [
   ['testOffline', { candidate: 'a', records }, ['import', 'offline']],
 ];
 
-test('every workflow is tried here, but for that of sweeps', () =>
+test('every workflow is tried here, but for those of sweeps and of several workers', () =>
   expect(new Set(Object.keys(workflows))).toEqual(
-    new Set(['makto', 'generations', 'sweep', ...ON_THEIR_OWN.map(([name]) => name)]),
+    new Set(['makto', 'generations', 'sweep', 'shards', 'ranks', ...ON_THEIR_OWN.map(([name]) => name)]),
   ));
 
 describe.concurrent('the stages that run are those of the plan', () => {

@@ -1,11 +1,12 @@
 import { Argument, type Command, Option } from 'commander';
-import { duration, oneMore, wholeNumber } from '../options.js';
+import { InputError } from '../../lib/errors.js';
+import { duration, given, oneMore, wholeNumber } from '../options.js';
 import { budgeted, command, overridable, recordsOption } from './shared.js';
 
 /** The commands that look after runs, schedules and long-lived processes. */
 export function addOperations(program: Command): void {
   addRuns(command(program, 'runs', 'list, show, follow and cancel runs'));
-  addSchedules(command(program, 'schedule', 'run battles or pipelines on a timetable'));
+  addSchedules(command(program, 'schedule', 'run battles, extractions or pipelines on a timetable'));
 
   command(program, 'init', 'write a commented config, with a JSON Schema for editors')
     .option('--game <name>', 'write a working game of this name instead, with its test and a config')
@@ -40,6 +41,7 @@ export function addOperations(program: Command): void {
   command(program, 'worker', 'run workflows and fire schedules, until Ctrl-C')
     .option('--task-queue <name>', "the queue to serve: the usual one, or one of a config's task_queues", 'makto')
     .option('--port <n>', "the embedded Temporal server's port", wholeNumber, 7233)
+    .option('--ui-port <n>', "the port of that server's web UI (default: 8233, or any free one)", wholeNumber)
     .action(async (options) => (await import('../services.js')).runWorker(options));
 }
 
@@ -59,26 +61,31 @@ function addRuns(parent: Command): void {
   );
 }
 
+const SCHEDULABLE = { battle: 'battle', extract: 'extraction', run: 'makto' } as const;
+
 function addSchedules(parent: Command): void {
   const schedules = () => import('../schedules.js');
-  const create = command(
-    parent,
-    'create <id>',
-    'fire a command regularly, each time with a fresh seed and its own budget',
-  );
+  const create = command(parent, 'create <id>', 'fire a command regularly, each time with its own budget');
   recordsOption(overridable(budgeted(create)), 'for run: expert records to learn from')
-    .addArgument(new Argument('<command>', 'what to run').choices(['battle', 'run']))
+    .addArgument(new Argument('<command>', 'what to run').choices(Object.keys(SCHEDULABLE)))
     .argument('<config>', 'a config file or a shipped config, read once, now')
     .option('--cron <expression>', 'when to fire, such as "0 2 * * *"')
     .option('--timezone <name>', 'the time zone of --cron, such as Europe/Paris (default UTC)')
     .option('--every <duration>', 'how often to fire, such as 30m or 6h', duration)
     .option('--games <n>', 'how many games in a battle', wholeNumber)
     .option('--model <model>', 'the SFT model, so that none is trained')
+    .option('--train-after <games>', 'for extract: train whenever this many new games have come', wholeNumber)
     .option('--paused', 'fire only when triggered, until it is resumed')
-    .action(async (id, name, config, { games, model, records, ...options }) => {
+    .action(async (id, name: keyof typeof SCHEDULABLE, config, { games, model, records, trainAfter, ...options }) => {
       const { requestFor } = await import('../start.js');
       const flags = { 'battle.games': games, 'use.sft_model': model, records };
-      const run = await requestFor(name === 'run' ? 'makto' : 'battle', { ...options, config }, {}, flags);
+      if (trainAfter !== undefined && name !== 'extract') throw new InputError('--train-after is for extract');
+      const run = await requestFor(
+        SCHEDULABLE[name],
+        { ...options, config },
+        given({ train_after: trainAfter }),
+        flags,
+      );
       await (await schedules()).createSchedule(id, run, options);
     });
   command(parent, 'list', 'every schedule, and when it fires next', { isDefault: true }).action(async (options) =>

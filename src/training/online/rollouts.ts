@@ -19,6 +19,7 @@ import type { Episode } from './pool.js';
 import { Pool } from './pool.js';
 import type { Learner, Session } from './session.js';
 import { resamplingRounds } from './settings.js';
+import type { Turns } from './turns.js';
 
 /** What stays up for the whole of an online training. */
 export interface OnlineContext extends TrainingContext {
@@ -26,6 +27,8 @@ export interface OnlineContext extends TrainingContext {
   connections: AgentConnections;
   monitor: MonitorWriter;
   tensorBoard: TensorBoard;
+  /** Missing where the trainers and the servers work at once. */
+  turns: Turns | undefined;
 }
 
 /** An update's episodes are played by a policy version at most `staleness` behind the one that it trains. */

@@ -6,11 +6,11 @@ import { type ResolvedAgent, resolveAgent } from '../../agents/resolve.js';
 import { digest } from '../../lib/digest.js';
 import type { TrainedModel } from '../../models/ancestry.js';
 import { type Model, resolveModel } from '../../models/resolve.js';
-import { visibleGpus } from '../../runtime/gpus.js';
+import { gpusFor } from '../../runtime/gpus.js';
 import { extensionOf } from '../extension.js';
 import type { TrainingConfig, TrainingContext } from '../settings.js';
 import { OPERATIONAL } from '../trainer-settings.js';
-import { type Placed, placeLearners } from './placement.js';
+import { type Placed, placeLearners, takesTurns } from './placement.js';
 import type { GrpoSettings } from './settings.js';
 
 /** Raised whenever the same settings would train another model. */
@@ -38,18 +38,21 @@ export interface Session {
   opponent: ResolvedAgent | undefined;
   /** The prompts and code through which the learners play. */
   own: OwnParts;
+  /** Whether the trainers and the servers have one GPU in turn. */
+  takesTurns: boolean;
 }
 
 export async function planSession(context: TrainingContext, base: string): Promise<Session> {
   const { config, workspace } = context;
   const settings = config.grpo as GrpoSettings;
+  const gpus = await gpusFor(context, settings.device !== 'cpu' || config.serving.engine !== 'cpu');
   const start = await resolveModel(context, base);
   const extension = settings.extend ? extensionOf(workspace, settings.extend, { objective: 'grpo', start }) : undefined;
   const parent = settings.extend ? await resolveModel(context, settings.extend) : start;
   const opponent = settings.opponent ? await resolveAgent(context, settings.opponent) : undefined;
-  const placed = placeLearners(config, (await visibleGpus()).length);
+  const placed = placeLearners(config, gpus.length);
   const own = ownPartsOf(config.sampling);
-  const operational = OPERATIONAL.filter((key) => key !== 'checkpoint_every_s');
+  const operational = OPERATIONAL.filter((key) => key !== 'checkpoint_every_s' && key !== 'machines');
   const id = `online-${digest(
     VERSION,
     config.plugin.revision,
@@ -68,11 +71,21 @@ export async function planSession(context: TrainingContext, base: string): Promi
     inbox: join(folder, learner.side, 'inbox'),
     weightsDir: join(folder, learner.side, 'weights'),
   }));
-  return { id, settings, folder, parent, start, extends: extension?.extends, learners, opponent, own };
+  return {
+    id,
+    settings,
+    folder,
+    parent,
+    start,
+    extends: extension?.extends,
+    learners,
+    opponent,
+    own,
+    takesTurns: takesTurns(placed, gpus.length),
+  };
 }
 
-/** What a server calls one policy version of a learner. Version 0 is the checkpoint itself, under its usual name. */
-export const servedAs = ({ model }: Learner, policyVersion: number): string => `${model}@${policyVersion}`;
+export const weightsFolder = ({ weightsDir }: Learner, update: number): string => join(weightsDir, String(update));
 
 /** A learner with one policy version. Rollouts are drawn from the whole distribution, as the gradient assumes. */
 export function policyOf(
@@ -96,7 +109,11 @@ export function policyOf(
     fingerprint: digest(learner.model, policyVersion, recorded),
     version: {
       number: policyVersion,
-      served_as: policyVersion > 0 ? servedAs(learner, policyVersion) : undefined,
+      // Version 0 is the checkpoint itself, under its usual name.
+      weights:
+        policyVersion > 0
+          ? { name: `${learner.model}@${policyVersion}`, folder: weightsFolder(learner, policyVersion) }
+          : undefined,
       recorded,
       learning: settings,
     },

@@ -2,16 +2,18 @@ import { pick } from 'es-toolkit';
 import { z } from 'zod';
 import { serverSettings } from '../../models/settings.js';
 import { gpus } from '../../settings/fields.js';
-import { LAUNCH, trainerFields, withLearningRate } from '../trainer-settings.js';
+import { trainerFields, withLearningRate } from '../trainer-settings.js';
 
 const count = z.int().min(1);
 
 /** What may differ between the learners of an adversarial run. */
 const learner = z.strictObject({ gpus: gpus.optional(), serving: serverSettings.optional() });
 
-const optimiser = ['learning_rate', 'weight_decay', 'max_grad_norm', 'lora', 'warmup_steps'] as const;
+const optimiser = ['learning_rate', 'weight_decay', 'max_grad_norm', 'lora', 'optimizer', 'warmup_steps'] as const;
 /** The trainer's settings that mean the same, and have the same defaults, as in offline training. */
 export const AS_OFFLINE = [...optimiser, 'device', 'precision', 'sharding', 'memory_gib'] as const;
+
+const ON_ONE_MACHINE = ['gpus', 'processes', 'torchrun_args'] as const;
 
 const grpoFields = z.strictObject({
   base: z.string().min(1).nullable().default(null),
@@ -46,7 +48,7 @@ const grpoFields = z.strictObject({
   beta: z.number().min(0).default(0),
   minibatches: count.default(1),
   iterations: count.default(1),
-  ...pick(trainerFields, [...AS_OFFLINE, ...LAUNCH]),
+  ...pick(trainerFields, [...AS_OFFLINE, ...ON_ONE_MACHINE]),
   extend: trainerFields.extend,
   schedule: trainerFields.schedule.unwrap().default('constant'),
   warmup_ratio: trainerFields.warmup_ratio.unwrap().default(0),

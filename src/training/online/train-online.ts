@@ -4,7 +4,6 @@ import { compact, difference, mean, range } from 'es-toolkit';
 import { playSchedule } from '../../arena/batch.js';
 import { AgentConnections } from '../../arena/connections.js';
 import { percent } from '../../lib/figures.js';
-import { type LoadedWeights, loadWeights } from '../../models/adapters.js';
 import { withLock } from '../../stage/context.js';
 import { noteOwner } from '../../stage/owners.js';
 import { costOfGames } from '../../store/games.js';
@@ -17,8 +16,10 @@ import { earlierVersions, validationGame } from './lineups.js';
 import { rolloutMetrics, storedMetrics, storeMetrics, validationMetrics } from './metrics.js';
 import { MonitorWriter } from './monitor-writer.js';
 import { deliver, isPlayed, type OnlineContext, playUpdate, policyVersionFor } from './rollouts.js';
-import { planSession, policyOf, type Session, servedAs } from './session.js';
-import { discardUpdate, isApplied, runLearner, untilApplied, weightsFolder } from './trainer.js';
+import type { Learner } from './session.js';
+import { planSession, policyOf, type Session } from './session.js';
+import { discardUpdate, isApplied, runLearner, untilApplied } from './trainer.js';
+import { Turns } from './turns.js';
 
 /** GRPO. Servers and trainers stay up throughout, and each step that was stored before a crash is skipped after it. */
 export async function trainOnline(context: TrainingContext, base: string) {
@@ -87,21 +88,32 @@ async function runTogether(outer: TrainingContext, session: Session, monitor: Mo
   const context = { ...outer, signal: AbortSignal.any([outer.signal, failure.signal]) };
   const trainerGpus = session.learners.flatMap(({ trainer }) => trainer.gpus);
   const policies = session.learners.map((learner) => policyOf(context.config, session, learner, 0, true));
-  await using connections = new AgentConnections(context, compact([...policies, session.opponent]), trainerGpus);
+  await using connections = new AgentConnections(context, compact([...policies, session.opponent]), {
+    trainerGpus,
+    takesTurns: session.takesTurns,
+  });
   // The servers start first, so that a trainer which shares a GPU measures the memory that is really left.
   await connections.ready();
-  const online = { ...context, session, connections, monitor, tensorBoard };
+  const turns = session.takesTurns
+    ? new Turns(await connections.servers(), session.learners, context.signal)
+    : undefined;
+  await turns?.toTrainers();
+  const online = { ...context, session, connections, monitor, tensorBoard, turns };
+  const learn = async (learner: Learner): Promise<void> => {
+    await runLearner(context, session, learner, (update) => turns?.noteIdle(learner, update));
+    turns?.noteIdle(learner, Number.POSITIVE_INFINITY);
+  };
   const play = async (): Promise<void> => {
     for (const policyVersion of range(session.settings.updates + 1)) await playWith(online, policyVersion);
   };
-  const work = [play(), ...session.learners.map((learner) => runLearner(context, session, learner))];
+  const work = [play(), ...session.learners.map(learn)];
   await Promise.all(work.map((job) => job.catch((error) => failure.abort(error))));
   failure.signal.throwIfAborted();
 }
 
 /** All that is done with one policy version: the episodes that it plays, and any validation. */
 async function playWith(context: OnlineContext, policyVersion: number): Promise<void> {
-  const { workspace, report, signal, session, monitor } = context;
+  const { workspace, report, signal, session, monitor, turns } = context;
   const { learners, settings } = session;
   const { updates, staleness, validate_every } = settings;
   if (policyVersion > 0) {
@@ -127,34 +139,19 @@ async function playWith(context: OnlineContext, policyVersion: number): Promise<
     (policyVersion % validate_every === 0 || policyVersion === updates) &&
     !learners.every((learner) => storedMetrics(workspace, learner, policyVersion, 'validation'));
   const earlier = earlierVersions(settings, policyVersion);
-  const needed = [
-    ...(unplayed.length > 0 ? earlier : []),
-    ...(validates || unplayed.length > 0 ? [policyVersion] : []),
-  ];
-  const loaded: LoadedWeights[] = [];
-  for (const version of needed) if (version > 0) loaded.push(...(await serveWeights(context, version)));
+  const deliverUpdate = async (update: number): Promise<void> => {
+    for (const learner of learners) if (!isApplied(learner, update)) await deliver(workspace, session, learner, update);
+  };
+  if (validates || unplayed.length > 0) await turns?.toServers(policyVersion);
   for (const update of due) {
     if (unplayed.includes(update)) await playUpdate(context, update);
-    for (const learner of learners) if (!isApplied(learner, update)) await deliver(workspace, session, learner, update);
+    if (!turns) await deliverUpdate(update);
   }
   if (validates) await validate(context, policyVersion);
-  for (const { unload } of loaded) await unload();
+  // A trainer starts on an update as soon as it has it.
+  if (turns && policyVersion < updates) await turns.toTrainers().then(() => deliverUpdate(policyVersion + 1));
   for (const version of difference([...earlier, policyVersion], [0, ...earlierVersions(settings, policyVersion + 1)]))
     for (const learner of learners) await discardUpdate(learner, version);
-}
-
-async function serveWeights(
-  { session, connections, signal }: OnlineContext,
-  policyVersion: number,
-): Promise<LoadedWeights[]> {
-  const servers = await connections.servers();
-  return Promise.all(
-    session.learners.map((learner) => {
-      const replicas = servers.addressesOf({ ...session.parent, name: learner.model });
-      const urls = replicas.map(({ base_url }) => base_url);
-      return loadWeights(urls, servedAs(learner, policyVersion), weightsFolder(learner, policyVersion), signal);
-    }),
-  );
 }
 
 /** Always on the same held-out tasks, so that one validation compares with the next. */

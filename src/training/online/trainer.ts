@@ -7,11 +7,14 @@ import { setupFor } from '../../arena/schedule.js';
 import { readJson, writeJson } from '../../lib/json.js';
 import { listRecords, type TrainedModel } from '../../models/ancestry.js';
 import { templateArgumentsIn } from '../../models/check.js';
-import { buildModel, runTrainer } from '../build.js';
+import { buildModel } from '../build.js';
+import { unlessItKeepsDying } from '../deaths.js';
+import { launchTrainer } from '../launch.js';
 import type { TrainingContext } from '../settings.js';
 import type { Metrics } from './diagnoses.js';
 import { inboxFile } from './rollouts.js';
 import type { Learner, Session } from './session.js';
+import { weightsFolder } from './session.js';
 import { AS_OFFLINE } from './settings.js';
 
 const POLL_MS = 20;
@@ -23,8 +26,10 @@ const LOSS = ['updates', 'loss_type', 'epsilon', 'epsilon_high', 'beta', 'miniba
 /** Runs one learner's trainer through every update, and stores the model that it ends with. */
 export function runLearner(
   context: TrainingContext,
-  { settings, parent, start, extends: extension, opponent }: Session,
+  { settings, parent, start, extends: extension, opponent, takesTurns }: Session,
   learner: Learner,
+  /** Told each time that the trainer has done an update, or caught up with one, and is idle. */
+  onIdle: (update: number) => void,
 ): Promise<TrainedModel> {
   const { config } = context;
   const { temperature, max_tokens } = config.sampling;
@@ -39,9 +44,16 @@ export function runLearner(
       chat_template_kwargs,
       settings: { ...pick(settings, OPTIMISER), seed: config.seed },
       online: { ...pick(settings, LOSS), weights: learner.weightsDir, temperature, max_completion_length: max_tokens },
+      takes_turns: takesTurns,
       extends: extension && { ...extension, reference: start.folder },
     });
-    await runTrainer(context, join(folder, 'job.json'), `train-${learner.side}`, { ...settings, ...learner.trainer });
+    const launch = { ...settings, ...learner.trainer };
+    await unlessItKeepsDying(context, folder, (reached) =>
+      launchTrainer(context, join(folder, 'job.json'), `train-${learner.side}`, launch, (progress) => {
+        reached(progress);
+        if (progress.task === 'update') onIdle(progress.done);
+      }),
+    );
     await listRecords(context.workspace, output, parent);
     return {
       objective: 'grpo' as const,
@@ -61,8 +73,6 @@ export function runLearner(
     };
   });
 }
-
-export const weightsFolder = ({ weightsDir }: Learner, update: number): string => join(weightsDir, String(update));
 
 export const isApplied = (learner: Learner, update: number): boolean => existsSync(weightsFolder(learner, update));
 

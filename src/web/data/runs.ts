@@ -6,7 +6,7 @@ import type { Generation } from '../../evaluation/promotion.js';
 import { errorOf, readRun, readRuns, type StoredRun } from '../../runs/history.js';
 import { readMonitor } from '../../runs/monitor.js';
 import { isSweep, ownerOf } from '../../runs/sweep-runs.js';
-import { readSpending } from '../../stage/budget.js';
+import { readSpending } from '../../stage/ledger.js';
 import { ledgerFile } from '../../stage/run-files.js';
 import { labelOf } from '../../store/names.js';
 import type { Row } from '../../store/tables.js';

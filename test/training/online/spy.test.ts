@@ -12,6 +12,7 @@ import { cellsOf, startUi, textOf, visit } from '../../support/browser.js';
 import { cliFor, processesMentioning } from '../../support/cli.js';
 import { answersJournalled, completion, legalAnswer, mockEndpoint, refusal } from '../../support/endpoint.js';
 import { eventually } from '../../support/eventually.js';
+import { withCards } from '../../support/gpus.js';
 import { LONG } from '../../support/long.js';
 import { distance, runIn, SPY, tinyRun, trainFrom, weightsOf } from '../../support/online.js';
 import { scratch, writeFile } from '../../support/workspace.js';
@@ -204,9 +205,23 @@ test('one vLLM server stays up and is handed each adapter, and unusable answers 
     'logprobs-mode': 'processed_logprobs',
   });
   expect(told).toEqual(
-    [1, 2, 3].flatMap((update) => [{ loaded: `${model}@${update}` }, { unloaded: `${model}@${update}` }]),
+    [1, 2, 3].flatMap((update) => [{ loaded: `${model}@${update}` }, { unloaded: `${model}@${update}` }]).slice(0, -1),
   );
   expect(logged()).toContain("100.0% of the model's turns had no usable answer");
+});
+
+test('on one card, vLLM sleeps while the trainer works, and is given whole weights once it has woken', async () => {
+  const starts = join(scratch(), 'starts.jsonl');
+  const env = { ...withCards(1), MAKTO_VLLM: packagePath('test/support/vllm-stand-in.js'), VLLM_STARTS: starts };
+  for (const [name, value] of Object.entries({ ...env, CUDA_VISIBLE_DEVICES: undefined })) vi.stubEnv(name, value);
+  const grpo = { opponent: 'flawed', updates: 2, staleness: 0, validate_every: null, device: 'auto' };
+  await trainFrom(base, withoutWarmStart(grpo, { serving: { engine: 'vllm' }, sampling: { answer_format: 'text' } }));
+  const [start, ...told] = readFileSync(starts, 'utf8').trim().split('\n').map(JSON.parse);
+  expect(start.values).toMatchObject({ 'enable-sleep-mode': true, 'gpu-memory-utilization': '0.85' });
+  expect(told.map((each) => each.told)).toEqual([
+    ...['sleep', 'wake', 'sleep'],
+    ...['wake', 'reload_weights 1', 'forget prefixes', 'sleep'],
+  ]);
 });
 
 test('KTO learns Who is the Spy from outcomes', LONG, async () => {

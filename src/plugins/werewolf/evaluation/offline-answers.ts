@@ -9,7 +9,8 @@ import { Random } from '../../../games/random.js';
 import { digest } from '../../../lib/digest.js';
 import { GameFailed, InputError } from '../../../lib/errors.js';
 import { withLock } from '../../../stage/context.js';
-import { doDurably, type WorkTools } from '../../../stage/durable-work.js';
+import { doDurably } from '../../../stage/durable-work.js';
+import type { WorkTools } from '../../../stage/performer.js';
 import { AMONG_GAMES, type GameOutline, type StoredTurn } from '../../../store/games.js';
 import type { Row } from '../../../store/tables.js';
 import { werewolf } from '../game/index.js';
@@ -83,9 +84,9 @@ export function answerOffline(
         } catch (error) {
           throw error instanceof GameFailed ? new InputError(`${game.game.origin}: ${error.message}`) : error;
         }
-        report.progress('games', ++done, games.length);
-        return answers;
+        return { result: answers };
       },
+      onDone: () => report.progress('games', ++done, games.length),
       rowsIn: ({ length }) => length,
       store(answers, scratch) {
         const gameIds = answers.map(([first]) => first?.game_id);

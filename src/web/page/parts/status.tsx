@@ -3,6 +3,7 @@ import type { RunStatus } from '../../../runs/history.js';
 import { Badge, type Tone } from '../../../skins/badge.js';
 
 const TONES: Record<RunStatus, Tone> = {
+  queued: 'plain',
   running: 'accent',
   finished: 'good',
   stopped: 'warn',

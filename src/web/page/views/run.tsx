@@ -60,7 +60,7 @@ function Run({ run, refresh }: { run: RunPage; refresh(): Promise<unknown> }): R
           </>
         }
       >
-        {status === 'running' && (
+        {(status === 'running' || status === 'queued') && (
           <CancelRun id={run_id} onDone={refresh}>
             {part_of || sweep ? 'Cancel sweep' : 'Cancel run'}
           </CancelRun>
