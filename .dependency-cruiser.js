@@ -13,6 +13,7 @@ const LAYERS = [
   'src/skins',
   'src/exchange',
   'src/training',
+  'src/studies',
   'src/evaluation',
   'src/datasets',
   'src/labels',

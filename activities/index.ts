@@ -41,6 +41,7 @@ import { limitSettings } from '../src/stage/budget.js';
 import type { StageContext } from '../src/stage/context.js';
 import { storeBatch } from '../src/store/games.js';
 import { type GameFilter, ownGames } from '../src/store/selection.js';
+import { holdStudy } from '../src/studies/hold.js';
 import { trainedSide } from '../src/training/online/learners.js';
 import { trainOnline } from '../src/training/online/train-online.js';
 import { OBJECTIVES } from '../src/training/settings.js';
@@ -124,6 +125,7 @@ export function createActivities(host: Host) {
       return battle(context, 'demonstration', { ...rest, seating: { self_play: agent } });
     }),
     battle: stage('battle', (context) => battle(context, 'battle', context.config.battle)),
+    holdStudy: stage('study', holdStudy),
     extract: stage('label', extract),
     verify: stage('verify', verify),
     buildSftDataset: stage('sft rows', buildSftDataset),

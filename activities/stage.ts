@@ -132,6 +132,8 @@ export function runStage<Result>(host: Host, run: Run, name: LogStage, work: Wor
       if (name !== 'queue') report.start();
       return await work({ ...tools, config: withPlugin(run.config), signal, crew }, stage);
     } catch (error) {
+      // An attempt that has been replaced knows less than its successor.
+      if (newestAttempt(workspace, owner)?.token === attempt) report.halted();
       signal.throwIfAborted();
       if (!isExpected(error) && !(error instanceof NeedsGpus))
         report.warn(`Attempt ${activity.info.attempt} failed: ${messageOf(error)}`);

@@ -15,6 +15,7 @@ const QUEUES: Partial<Record<keyof Activities, keyof Run['config']['task_queues'
   trainOnline: 'training',
   demonstrate: 'serving',
   battle: 'serving',
+  holdStudy: 'serving',
   extract: 'serving',
   verify: 'serving',
   evaluate: 'serving',

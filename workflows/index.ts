@@ -13,6 +13,8 @@ export const importGames = defineRun('importGames', (run) => activities.importGa
 
 export const battle = defineRun('battle', (run) => activities.battle(run));
 
+export const study = defineRun('study', (run) => activities.holdStudy(run));
+
 export const extract = defineRun('extract', (run) => activities.extract(run, run.args));
 
 export const verify = defineRun('verify', async (run) => {

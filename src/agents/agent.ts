@@ -1,5 +1,5 @@
 import { sumBy } from 'es-toolkit';
-import type { Decision, JsonSchema, Message, SeenEvent } from '../games/game.js';
+import type { BaseMove, Decision, JsonSchema, Message, SeenEvent } from '../games/game.js';
 import { randomMoveFor } from '../games/game.js';
 import { isUnfinishedThought } from '../games/json-answer.js';
 import { Random } from '../games/random.js';
@@ -86,6 +86,11 @@ interface Refusal {
 
 export type Reply = Answer | Refusal | Overflow;
 
+/** A person has left, or let their time run out. */
+interface Absence {
+  status: 'absent';
+}
+
 /** Why an answer cannot be used, whatever it says. A thought that was cut off may hold a draft that looks like one. */
 export function defectOf({ problem, cut_short, text }: Answer): string | undefined {
   if (problem) return problem;
@@ -112,7 +117,11 @@ export interface Agent {
   readonly costly?: boolean;
   /** Turns the game's prompt into the one that this agent is sent. */
   edit?(messages: Message[]): Message[];
-  answer(decision: Decision, request: Request, situation?: () => Situation): Promise<Reply>;
+  answer(decision: Decision, request: Request, situation?: () => Situation): Promise<Reply | Absence>;
+  /** Plays the turns for which this agent is absent. */
+  readonly standIn?: Agent;
+  /** Called between an answer and its playing, for an agent whose speed must not show. */
+  holdBack?(decision: Decision, move: BaseMove, askedAt: number, halt: AbortSignal): Promise<void>;
   /** Called whenever the game has moved on, for an agent that follows it between its turns. */
   watch?(): void;
 }

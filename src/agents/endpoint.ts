@@ -150,7 +150,7 @@ export class Endpoint {
         this.#identity,
         (margin) => {
           const { tokens, dollars } = costOf(this.spec, size.input, size.output + margin.tokens);
-          return { tokens, dollars: dollars + margin.dollars };
+          return { tokens, dollars: dollars + margin.dollars, isPriced: this.spec.price !== undefined };
         },
         (reserved) => this.#client.send(body, bytes, size, reserved),
         halt,

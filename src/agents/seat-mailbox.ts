@@ -10,8 +10,11 @@ export interface SeatView {
   language: string;
   /** A terminal leaves a browser's seats alone. */
   via: 'terminal' | 'browser';
+  /** The person's own. */
+  name: string;
   seat: number;
   role: string;
+  roleNames?: Record<string, string>;
   seats: number;
   rules: string;
   story: string[];
@@ -26,8 +29,20 @@ export interface Question {
   id: string;
   text: string;
   choices: string[] | null;
+  takesReason?: boolean;
+  /** Whether the whole table knows that this seat is being asked. At night, that would give its role away. */
+  isOpenly: boolean;
+  /** When a stand-in will answer, if there is a clock. */
+  until?: number;
   /** Why the last answer was not taken. */
-  problem?: string;
+  problem?: 'illegal' | 'too_long';
+}
+
+export interface PersonsAnswer {
+  /** The question's. */
+  id: string;
+  text: string;
+  reason?: string;
 }
 
 /**
@@ -47,10 +62,6 @@ export class SeatMailbox {
   static ofRun(workspace: Workspace, runId: string): SeatMailbox[] {
     const folder = workspace.path('runs', runId, 'desks');
     return namesIn(folder).map((name) => new SeatMailbox(join(folder, name)));
-  }
-
-  static runsWithAny(workspace: Workspace): string[] {
-    return namesIn(workspace.path('runs')).filter((id) => existsSync(workspace.path('runs', id, 'desks')));
   }
 
   get gameId(): string {
@@ -80,11 +91,11 @@ export class SeatMailbox {
     writeJson(this.#file('question'), question);
   }
 
-  answer(question: Pick<Question, 'id'>, text: string): void {
-    writeJson(this.#file('answer'), { id: question.id, text });
+  answer(answer: PersonsAnswer): void {
+    writeJson(this.#file('answer'), answer);
   }
 
-  get reply(): { id: string; text: string } | undefined {
+  get reply(): PersonsAnswer | undefined {
     return readJson(this.#file('answer'));
   }
 

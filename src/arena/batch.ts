@@ -9,7 +9,7 @@ import { type GameRecord, storeBatch, storedAmong } from '../store/games.js';
 import { storeSources } from '../store/sources.js';
 import { AgentConnections } from './connections.js';
 import { warnOfOtherWording } from './other-wording.js';
-import { playGames, seated } from './play-games.js';
+import { type Hosting, playGamesUnder, seated } from './play-games.js';
 import type { Purpose, ScheduledGame } from './schedule.js';
 import type { ArenaContext } from './settings.js';
 
@@ -18,6 +18,7 @@ interface BatchOptions {
   concurrency: number;
   /** For a batch that grows round by round: its servers stay up, and reused games are not reported. */
   connections?: AgentConnections;
+  hosting?: Hosting;
   /** Told of each game that this worker plays as it ends, which is before it is stored. */
   onPlayed?(record: GameRecord): void;
   /** In place of the stage's own progress. */
@@ -68,7 +69,7 @@ export const playAvailable: typeof playMissing = (context, schedule, options) =>
 async function playMissing(
   context: ArenaContext,
   schedule: ScheduledGame[],
-  { source, concurrency, connections, onPlayed, onProgress }: BatchOptions,
+  { source, concurrency, connections, hosting, onPlayed, onProgress }: BatchOptions,
 ): Promise<PlayedBatch> {
   const { workspace, report } = context;
   const ids = schedule.map(({ id }) => id);
@@ -87,7 +88,7 @@ async function playMissing(
   let done = stored.size;
   const progress = onProgress ?? report.progress.bind(report, 'games');
   progress(done, ids.length);
-  await (connections ?? own).share(playGames, {
+  await (connections ?? own).share(playGamesUnder(hosting), {
     key: digest(ids),
     players,
     input: source,

@@ -1,4 +1,5 @@
-import { humanAgent } from '../agents/human.js';
+import type { Agent } from '../agents/agent.js';
+import { type Attendance, humanAgent } from '../agents/human.js';
 import type { ResolvedAgent } from '../agents/resolve.js';
 import { SeatMailbox } from '../agents/seat-mailbox.js';
 import { startMatch } from '../games/game.js';
@@ -19,13 +20,21 @@ interface GameItem extends Setup {
   seats: number[];
 }
 
-export const playGames: AgentJob<Purpose, GameItem, GameRecord> = {
+/** How a study looks after its table. */
+export interface Hosting {
+  standIn: ResolvedAgent;
+  attendanceOf(person: string): Attendance;
+  /** For every agent that is no person. */
+  holdBack: NonNullable<Agent['holdBack']>;
+}
+
+export const playGamesUnder = (hosting?: Hosting): AgentJob<Purpose, GameItem, GameRecord> => ({
   name: 'games',
   start: (agents, players, source) => ({
     async work(item, tools) {
       const lineup = item.seats.map((player) => players[player] as ResolvedAgent);
       try {
-        return { result: await playGame(agents, item, lineup, source, tools) };
+        return { result: await playGame(agents, item, lineup, source, tools, hosting) };
       } catch (error) {
         if (error instanceof GameFailed) return { problems: { [item.id]: error.message } };
         throw error;
@@ -34,7 +43,9 @@ export const playGames: AgentJob<Purpose, GameItem, GameRecord> = {
     rowsIn: ({ turns }) => turns.length,
     store: (records) => storeGames(agents.context.workspace, records, madeBy(agents.context)),
   }),
-};
+});
+
+export const playGames = playGamesUnder();
 
 export const seated = ({ name, id }: ResolvedAgent): SeatedAgent => ({ agent: name, agent_id: id ?? null });
 
@@ -44,18 +55,20 @@ async function playGame(
   lineup: ResolvedAgent[],
   source: Purpose,
   tools: WorkTools,
+  hosting: Hosting | undefined,
 ): Promise<GameRecord> {
   const game = config.plugin.game;
   const match = await startMatch(game, options, seed);
-  const agents = lineup.map((player, index) =>
-    player.spec.type === 'human'
-      ? humanAgent(player.name, match, SeatMailbox.open(workspace, runId, id, index + 1), {
-          game: game.name,
-          language: game.describe(options).language,
-          via: player.spec.via,
-        })
-      : agentFor(player, number),
-  );
+  const machine = (player: ResolvedAgent): Agent => ({ ...agentFor(player, number), holdBack: hosting?.holdBack });
+  const agents = lineup.map((player, index): Agent => {
+    const { name, spec } = player;
+    if (spec.type !== 'human') return machine(player);
+    const table = { game: game.name, language: game.describe(options).language, via: spec.via };
+    const mailbox = SeatMailbox.open(workspace, runId, id, index + 1);
+    const person = humanAgent(name, match, mailbox, table, hosting?.attendanceOf(name));
+    return { ...person, standIn: hosting && machine(hosting.standIn) };
+  });
   const turns = await playOut(match, agents, rollout > 0 ? new Random(seed, rollout).below(2 ** 48) : seed, tools);
-  return recordOf(game, options, match, turns, lineup.map(seated), { game_id: id, seed, source, origin: null });
+  const seats = lineup.map((player) => ({ ...seated(player), person: player.spec.type === 'human' }));
+  return recordOf(game, options, match, turns, seats, { game_id: id, seed, source, origin: null });
 }

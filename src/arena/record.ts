@@ -20,7 +20,7 @@ export interface PlayedTurn<Move extends BaseMove = BaseMove> {
   samples?: Sample[];
 }
 
-export type SeatedAgent = Pick<Row<'seats'>, 'agent' | 'agent_id'>;
+export type SeatedAgent = Pick<Row<'seats'>, 'agent' | 'agent_id'> & { person?: boolean };
 
 type Provenance = Pick<Row<'games'>, 'game_id' | 'seed' | 'source' | 'origin'>;
 
@@ -50,6 +50,7 @@ export function recordOf<Options>(
     seats: match.seats.map((seat, index) => ({
       game_id,
       ...seat,
+      person: false,
       ...(agents[index] as SeatedAgent),
       won: hasWon(seat.side, winner),
       reward: rewards[index] as number,

@@ -21,7 +21,7 @@ export interface ScheduledGame extends Setup {
   lineup: ResolvedAgent[];
 }
 
-export type Purpose = 'demonstration' | 'battle' | 'rollout' | 'validation' | 'evaluation' | 'promotion';
+export type Purpose = 'demonstration' | 'battle' | 'rollout' | 'validation' | 'evaluation' | 'promotion' | 'study';
 
 /**
  * Tests draw held-out tasks and deal from odd seeds, and all else from even ones, so no model is tested on what it

@@ -1,5 +1,5 @@
 import { sumBy } from 'es-toolkit';
-import type { Agent, Answer, Overflow, Reply, Sample, Situation, Usage } from '../agents/agent.js';
+import type { Agent, Answer, Overflow, Sample, Situation, Usage } from '../agents/agent.js';
 import { defectOf, totalOf } from '../agents/agent.js';
 import { withoutSystemRole } from '../agents/request-bodies.js';
 import type { BaseMove, Decision, Match, Message, Seat } from '../games/game.js';
@@ -22,14 +22,38 @@ interface TurnState {
   tokenLimit?: TokenLimit;
 }
 
-/** Gets one legal move from an agent: its own, or a marked random one if it gives nothing usable. */
+type Taken = Pick<PlayedTurn, 'move' | 'details' | 'samples'>;
+
+/** Gets one legal move for a seat: its agent's own, a stand-in's, or a marked random one if it gives nothing usable. */
 export async function takeTurn(
   decision: Decision,
   agent: Agent,
   gameSeed: number,
   tools: WorkTools,
-  { match, memory = null, tokenLimit = new TokenLimit(undefined) }: TurnState = {},
-): Promise<Pick<PlayedTurn, 'move' | 'details' | 'samples'>> {
+  state: TurnState = {},
+): Promise<Taken> {
+  const askedAt = Date.now();
+  const own = await askFor(decision, agent, gameSeed, tools, state);
+  const player = own ? agent : (agent.standIn as Agent);
+  const taken =
+    own ?? ((await askFor(decision, player, gameSeed, withJournalPrefix(tools, 'stand-in'), state)) as Taken);
+  const { holdBack } = player;
+  // It is journalled, so that a game which is replayed after a crash does not wait again.
+  if (holdBack)
+    await tools.journal.once(`${decision.phase}/${decision.seat}/held`, () =>
+      holdBack(decision, taken.move, askedAt, tools.halt).then(() => ({ held: true })),
+    );
+  return own ?? { ...taken, details: { ...taken.details, stand_in: player.name } };
+}
+
+/** Undefined if the agent is absent. */
+async function askFor(
+  decision: Decision,
+  agent: Agent,
+  gameSeed: number,
+  tools: WorkTools,
+  { match, memory = null, tokenLimit = new TokenLimit(undefined) }: TurnState,
+): Promise<Taken | undefined> {
   const { journal, halt } = tools;
   const name = `${decision.phase}/${decision.seat}`;
   const calls: NonNullable<TurnDetails['calls']> = [];
@@ -59,6 +83,7 @@ export async function takeTurn(
         calls: calls.length > 0 ? calls : null,
         // What it noted of an answer that was not played is forgotten.
         memory: (fallback_reason ? undefined : answer?.deliberation?.memory) ?? memory,
+        stand_in: null,
         ...totalOf(usages),
       },
     });
@@ -72,9 +97,10 @@ export async function takeTurn(
       problem: rejected.at(-1)?.problem ?? null,
       journal: withJournalPrefix(tools, attempt).journal,
     });
-    const ask = (): Promise<Reply> => agent.answer(decision, request, situation);
+    const ask = () => agent.answer(decision, request, situation);
     const reply = await (agent.costly ? journal.once(key, ask) : ask());
 
+    if (reply.status === 'absent') return undefined;
     if (reply.status === 'overflow') {
       overflowed.push(key);
       if (shed === decision.sheddable) {

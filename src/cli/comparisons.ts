@@ -1,12 +1,11 @@
 import { sumBy } from 'es-toolkit';
 import type { Evaluation } from '../evaluation/evaluate.js';
 import type { Generation } from '../evaluation/promotion.js';
-import type { Ratings } from '../evaluation/ratings.js';
 import type { OfflineTest, Report } from '../evaluation/report.js';
-import type { Tournament } from '../evaluation/tournament.js';
+import { METRIC_HEADINGS, metricCells, termsOf } from '../evaluation/tables.js';
 import { verdictOn } from '../evaluation/verdict.js';
 import type { WinRate } from '../evaluation/win-rates.js';
-import { between, counted, percent, points, signed } from '../lib/figures.js';
+import { between, counted, percent } from '../lib/figures.js';
 import type { RunComparison } from '../runs/comparison/compare.js';
 import { findingsOf, methodOf, tableOfComparison } from '../runs/comparison/presentation.js';
 import { episodeTables } from './episodes.js';
@@ -14,29 +13,18 @@ import { printable } from './progress.js';
 import { table, tableOf } from './tables.js';
 
 const metricsTable = ({ metrics }: Report, unit: string): string =>
-  table(
-    ['metric', 'candidate', '95% interval', 'baseline', 'difference', '95% interval', unit],
-    metrics.map(({ metric, value, value_low, value_high, baseline_value, diff_low, diff_high, n }) => [
-      metric,
-      percent(value),
-      between(value_low, value_high),
-      percent(baseline_value),
-      value === null || baseline_value === null ? '–' : points(value - baseline_value),
-      between(diff_low, diff_high, points),
-      n,
-    ]),
-  );
+  table([...METRIC_HEADINGS, unit], metrics.map(metricCells));
 
 export function evaluationTable(evaluation: Evaluation): string {
-  const { candidate, baseline, opponent, pairs, failed, mostly_fallbacks, metrics, by_episode } = evaluation;
+  const { candidate, baseline, pairs, failed, mostly_fallbacks, metrics, by_episode } = evaluation;
   const gaps = [
     failed && `${failed} more failed`,
     mostly_fallbacks && `${mostly_fallbacks} more had a game of mostly fallback moves`,
   ].filter(Boolean);
-  const both = opponent && !by_episode ? `, each playing ${opponent}` : '';
+  const terms = by_episode ? '' : termsOf(evaluation);
   return [
     ...(by_episode ? [`${episodeTables(by_episode)}\n`] : []),
-    `${candidate} (candidate) against ${baseline} (baseline)${both}, ${counted(pairs, 'pair')} of games`,
+    `${candidate} (candidate) against ${baseline} (baseline)${terms && `, ${terms}`}, ${counted(pairs, 'pair')} of games`,
     ...(gaps.length > 0
       ? [`${gaps.join(', and ')}. The intervals of win rates allow for any result of those games.`]
       : []),
@@ -63,35 +51,6 @@ export function winRateTable<By extends string = never>(rows: (WinRate & Record<
       between(row.win_rate_low, row.win_rate_high),
     ]),
   );
-}
-
-export function ratingsTable({ agents, advantages }: Ratings): string {
-  const ratings = tableOf(agents, {
-    agent: (row) => row.agent,
-    games: (row) => row.games,
-    rating: (row) => signed(row.rating),
-    '95% interval': (row) => between(row.rating_low, row.rating_high, signed),
-  });
-  const sides = advantages.map(
-    ({ board, side, rating, rating_low, rating_high }) =>
-      `On ${board}, being the ${side} is worth ${signed(rating)} (${between(rating_low, rating_high, signed)}).`,
-  );
-  return [ratings, ...sides].join('\n');
-}
-
-export function tournamentTables({ agents, matrix, averages, pairings, ratings }: Tournament): string {
-  const rows = matrix.map((row, index) => [
-    `${index + 1}. ${agents[index]}`,
-    ...[...row, averages[index] as number].map((rate) => rate.toFixed(3)),
-  ]);
-  return [
-    `How often the row beat the column\n${table(['agent', ...agents.map((_, index) => `${index + 1}.`), 'average'], rows)}`,
-    winRateTable(
-      pairings.filter(({ agent, opponent }) => agents.indexOf(agent) < agents.indexOf(opponent)),
-      'opponent',
-    ),
-    ratingsTable(ratings),
-  ].join('\n\n');
 }
 
 export const generationsTable = (generations: Generation[]): string =>

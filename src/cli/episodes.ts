@@ -1,8 +1,9 @@
 import { groupBy, range } from 'es-toolkit';
 import type { EpisodeCurve } from '../evaluation/episodes.js';
 import type { TaskEvaluation } from '../evaluation/report.js';
+import { taskFigures } from '../evaluation/tables.js';
 import { between, percent } from '../lib/figures.js';
-import { table } from './tables.js';
+import { figuresText, table } from './tables.js';
 
 export function episodeTables(curves: EpisodeCurve[]): string {
   const tables = Object.entries(groupBy(curves, ({ board }) => board)).map(([board, ofBoard]) => {
@@ -18,25 +19,9 @@ export function episodeTables(curves: EpisodeCurve[]): string {
   return tables.join('\n\n');
 }
 
-export function taskTables({ candidate, summary, by_episode, results }: TaskEvaluation): string {
-  const tasks = Object.entries(summary.per_task);
-  const passes = [...new Set(tasks.flatMap(([, figures]) => Object.keys(figures)))].filter((key) =>
-    key.startsWith('pass_at_'),
-  );
-  const rows = tasks.map(([task, figures]) => [
-    task,
-    figures.num_tasks ?? 0,
-    ...passes.map((key) => percent(figures[key] ?? null)),
-    figures.avg_success_count?.toFixed(2) ?? '–',
-    figures.avg_episodes?.toFixed(2) ?? '–',
-    percent(figures.truncated ?? null),
-    ...(summary.no_result > 0 ? [figures.no_result ?? 0] : []),
-  ]);
-  const head = ['task', 'instances', ...passes.map((key) => key.replace('_at_', '@')), 'wins', 'episodes', 'truncated'];
-  if (summary.no_result > 0) head.push('no result');
-  return [
+export const taskTables = ({ candidate, summary, by_episode, results }: TaskEvaluation): string =>
+  [
     episodeTables(by_episode),
-    `${candidate}, by trajectory\n${table(head, rows)}`,
+    figuresText([taskFigures(candidate, summary)]),
     `Results and transcripts: ${results}`,
   ].join('\n\n');
-}

@@ -1,7 +1,8 @@
 import { omit } from 'es-toolkit';
 import { InputError } from '../lib/errors.js';
 import { ancestryOf, modelFolder, type TrainedModel } from '../models/ancestry.js';
-import { readRuns, type StoredRun } from '../runs/history.js';
+import type { StoredRun } from '../runs/history.js';
+import { runThatTrained } from '../runs/origins.js';
 import { idOf } from '../store/names.js';
 import { Workspace } from '../store/workspace.js';
 import { referenceOf } from '../training/extension.js';
@@ -22,6 +23,10 @@ export async function extendModel(
     throw new InputError('Say how many more updates to make, with --steps');
   if ((epochs ?? steps) === undefined) throw new InputError('Say how much longer to train, with --epochs or --steps');
   const origin = runThatTrained(workspace, trained);
+  if (!origin)
+    throw new InputError(
+      `The run that trained ${model} is gone. Train with its config, and name the model under extend.`,
+    );
   const { seed, chat_template_kwargs: _kwargs, ...settings } = trained.settings as Record<string, unknown>;
   const config = { ...omit(origin.config, ['sweep']), seed, generations: null };
   const flags = { [`${objective}.extend`]: model };
@@ -43,19 +48,6 @@ export async function extendModel(
     base: baseOf(workspace, trained, origin),
   });
   await startRun(await requestFor('train', options, args, { ...flags, ...length }), options);
-}
-
-/** A model from before format 3 does not name its run, but that run's result names the model. */
-function runThatTrained(workspace: Workspace, { model, run_id }: TrainedModel): StoredRun {
-  const trainings = readRuns(workspace).filter(({ workflow }) => workflow === 'makto' || workflow === 'train');
-  const run =
-    trainings.find(({ id }) => id === run_id) ??
-    trainings.find(({ outcome }) => JSON.stringify(outcome ?? '').includes(model));
-  if (!run)
-    throw new InputError(
-      `The run that trained ${model} is gone. Train with its config, and name the model under extend.`,
-    );
-  return run;
 }
 
 /** A folder is stored under a name that does not lead back to it, so it is taken from the run. */

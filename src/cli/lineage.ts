@@ -1,4 +1,5 @@
 import { between, counted, percent } from '../lib/figures.js';
+import { turnId } from '../store/games.js';
 import { idOf } from '../store/names.js';
 import { Workspace } from '../store/workspace.js';
 import { type Lineage, lineageOf } from '../training/lineage.js';
@@ -14,7 +15,7 @@ export async function showLineage(id: string, options: Options & { rows?: boolea
 
 const word = (label: boolean | null): string => (label === null ? '' : label ? 'good' : 'bad');
 
-function describe({ id, origins, labels, verdicts, files, datasets, descendants }: Lineage): string {
+function describe({ id, origins, labels, verdicts, overrules, files, datasets, descendants }: Lineage): string {
   const labelTable = table(
     ['turn', 'seat', 'phase', 'rule set', 'label', 'rule', 'reason'],
     labels.map((row) => [row.turn, row.seat, row.phase, row.rule_set, word(row.good), row.rule, row.reason]),
@@ -31,15 +32,27 @@ function describe({ id, origins, labels, verdicts, files, datasets, descendants 
     describeFiles(files),
     labels.length > 0 && `Labels\n${labelTable}`,
     verdicts.length > 0 && `Verdicts\n${verdictTable}`,
+    describeOverrules(overrules),
     datasets.length > 0 && `Datasets\n${table(['dataset', 'split', 'rows', 'copies'], datasetRows)}`,
     descendants.length > 0
       ? `Models that descend from ${id}\n${table(['model', 'from', 'on'], modelRows)}`
       : `No model descends from ${id}.`,
   ];
-  return [...origins.flatMap((origin) => [describeOrigin(origin), describeFiles(origin.files)]), ...sections]
+  return [
+    ...origins.flatMap((origin) => [
+      describeOrigin(origin),
+      describeOverrules(origin.overrules),
+      describeFiles(origin.files),
+    ]),
+    ...sections,
+  ]
     .filter(Boolean)
     .join('\n\n');
 }
+
+const describeOverrules = (overrules: Lineage['overrules']): string | false =>
+  overrules.length > 0 &&
+  `Overrules\n${tableOf(overrules, { turn: turnId, label: (row) => row.label ?? '', note: (row) => row.note })}`;
 
 const describeFiles = (files: Lineage['files']): string | false =>
   files.length > 0 &&

@@ -2,13 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { RunStopped } from '../lib/errors.js';
 import { count, money } from '../lib/figures.js';
 import { readEntries } from '../lib/lines.js';
-import { cancelRun, isLive, readRun, readRuns, requireRun, type StoredRun } from '../runs/history.js';
-import { ownerOf } from '../runs/sweep-runs.js';
-import { NOTHING } from '../stage/budget.js';
+import { cancelRun, isLive, readRun, readRuns, requireRun } from '../runs/history.js';
+import { outlineOf, resumeCommand } from '../runs/outline.js';
+import { costText, spendingNotes } from '../runs/wording.js';
 import { readSpending } from '../stage/ledger.js';
 import { isNews, type LogEntry } from '../stage/log.js';
 import { ledgerFile, logFile } from '../stage/run-files.js';
-import { labelOf } from '../store/names.js';
 import { Workspace } from '../store/workspace.js';
 import { labelColumns, withTags } from './catalogue.js';
 import { type Options, print } from './options.js';
@@ -17,18 +16,7 @@ import { summarise } from './summaries.js';
 import { tableOf } from './tables.js';
 
 const LOG_LINES_SHOWN = 40;
-
-const outline = (workspace: Workspace, { id, workflow, status, started_at, config, limits, sweep }: StoredRun) => ({
-  run_id: id,
-  ...labelOf(workspace, id),
-  workflow,
-  status,
-  started_at,
-  seed: config.seed,
-  limits,
-  sweep,
-  spent: readSpending(ledgerFile(workspace, ownerOf({ id, sweep }))),
-});
+const UNTAKEN = { tags: [], status: 'queued', config_name: '', headline: undefined };
 
 export async function listRuns(options: Options): Promise<void> {
   const workspace = Workspace.open(options.workspace);
@@ -36,19 +24,25 @@ export async function listRuns(options: Options): Promise<void> {
     [
       ...readRuns(workspace)
         .filter(({ sweep }) => !sweep)
-        .map((run) => outline(workspace, run)),
-      ...(await untakenRuns()).map((run) => ({ ...run, tags: [], status: 'queued', spent: { calls: 0, ...NOTHING } })),
+        .map((run) => outlineOf(workspace, run)),
+      ...(await untakenRuns()).map((run) => ({
+        ...run,
+        ...UNTAKEN,
+        spent: readSpending(ledgerFile(workspace, run.run_id)),
+      })),
     ],
     options,
   );
   const listing = tableOf(runs, {
     run: (run) => run.run_id,
     ...labelColumns(runs),
+    config: (run) => run.config_name,
     status: (run) => run.status,
     started: (run) => `${run.started_at.slice(0, 19)}Z`,
     calls: (run) => count(run.spent.calls),
     tokens: (run) => count(run.spent.tokens),
-    cost: (run) => money(run.spent.dollars),
+    cost: (run) => costText(run.spent),
+    result: (run) => run.headline ?? '',
   });
   print(options, runs, () => (runs.length > 0 ? listing : `${workspace.root} has no runs.`));
 }
@@ -57,7 +51,7 @@ export function showRun(given: string, options: Options): void {
   const workspace = Workspace.open(options.workspace);
   const run = requireRun(workspace, given);
   const { id, outcome, config, args } = run;
-  const about = outline(workspace, run);
+  const about = outlineOf(workspace, run);
   const entries = readEntries<LogEntry>(logFile(workspace, id)).filter(isNews);
   const log = entries.filter((entry) => entry.level !== 'progress' || (!outcome && entry === entries.at(-1)));
   print(options, { ...about, ...outcome, args, config, log }, () => {
@@ -66,14 +60,16 @@ export function showRun(given: string, options: Options): void {
       limit === undefined ? '' : ` of ${show(limit)}`;
     const lines = [
       `${id}: ${run.status}. Started ${run.started_at}, with seed ${config.seed}.`,
-      `${run.sweep ? 'Its sweep has spent' : 'Spent'} ${count(spent.calls)}${outOf(limits.max_calls)} calls, ${count(spent.tokens)}${outOf(limits.max_total_tokens)} tokens and ${money(spent.dollars)}${outOf(limits.max_cost, money)}.`,
+      `${run.sweep ? 'Its sweep has spent' : 'Spent'} ${count(spent.calls)}${outOf(limits.max_calls)} calls, ${count(spent.tokens)}${outOf(limits.max_total_tokens)} tokens and ${costText(spent)}${outOf(limits.max_cost, money)}.`,
+      ...(isLive(run.status) ? [] : spendingNotes(spent)),
       ...(log.length > LOG_LINES_SHOWN
         ? [`(The ${log.length - LOG_LINES_SHOWN} earlier lines are in ${logFile(workspace, id)}.)`]
         : []),
       ...log.slice(-LOG_LINES_SHOWN).map(describeEntry),
     ];
     const ending = outcome && ('error' in outcome ? outcome.error : summarise(run.workflow, outcome.result));
-    return printable([...lines, ending].filter(Boolean).join('\n'));
+    const advice = !isLive(run.status) && run.status !== 'finished' && `To go on: ${resumeCommand(workspace, run)}`;
+    return printable([...lines, ending, advice].filter(Boolean).join('\n'));
   });
 }
 
@@ -101,7 +97,7 @@ export async function cancel(given: string, options: Options): Promise<void> {
     return print(options, { run_id: given, status: 'cancelled' }, () => `${given} is cancelled. It had not begun.`);
   }
   const id = cancelRun(workspace, given);
-  const message = `${id} is cancelled, and its finished work is kept. To go on with it: makto resume ${id}`;
+  const message = `${id} is cancelled, and its finished work is kept. To go on with it: ${resumeCommand(workspace, requireRun(workspace, id))}`;
   print(options, { run_id: id, status: 'cancelled' }, () => message);
 }
 

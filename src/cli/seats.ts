@@ -1,5 +1,6 @@
 import { createInterface, type Interface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type PlayerWords, wordsIn } from '../agents/player-words.js';
 import { type Question, SeatMailbox, type SeatView } from '../agents/seat-mailbox.js';
 import type { Workspace } from '../store/workspace.js';
 import { say } from './progress.js';
@@ -33,28 +34,36 @@ export class TerminalSeats implements Disposable {
       if (!waiting[0]) continue;
       const text = await this.#ask(waiting[0].question);
       if (text === undefined || text.toLowerCase() === QUIT) return;
-      if (text) waiting[0].mailbox.answer(waiting[0].question, text);
+      if (text) waiting[0].mailbox.answer({ id: waiting[0].question.id, text });
     }
   }
 
   #showNewLines(): void {
     const { folder = '', view } = this.#followed ?? {};
     if (!view) return;
-    if (this.#linesShown.size === 0) say(`\n${view.rules}\nType ${QUIT} to leave. makto resume brings you back.`);
+    if (this.#linesShown.size === 0) say(`\n${view.rules}\n${this.#words.toQuit(QUIT)}`);
     const news = view.story.slice(this.#linesShown.get(folder));
     this.#linesShown.set(folder, view.story.length);
-    for (const line of news) say(`[seat ${view.seat}] ${line}`);
-    if (view.ending) this.#close(view.ending);
+    for (const line of news) say(`${this.#words.tag(view.seat)} ${line}`);
+    if (view.ending) this.#close(view.ending, view.roleNames);
   }
 
-  #close({ winner, won, seats }: NonNullable<SeatView['ending']>): void {
-    const result = winner === 'draw' ? 'A draw.' : won ? 'You won.' : 'You lost.';
-    say(`${result} The roles: ${seats.map(({ seat, role }) => `${seat} ${role}`).join(', ')}.\n`);
+  get #words(): PlayerWords {
+    return wordsIn(this.#followed?.view?.language);
+  }
+
+  #close({ winner, won, seats }: NonNullable<SeatView['ending']>, names: SeatView['roleNames']): void {
+    const result = this.#words[winner === 'draw' ? 'draw' : won ? 'won' : 'lost'];
+    say(
+      `${result} ${this.#words.roles}${seats.map(({ seat, role }) => `${seat} ${names?.[role] ?? role}`).join(', ')}\n`,
+    );
     this.#followed = undefined;
   }
 
   async #ask({ text, choices, problem }: Question): Promise<string | undefined> {
-    say(`${problem ?? `\n${text}`}${choices ? `\nChoose one of: ${choices.join(', ')}` : ''}`);
+    say(
+      `${problem ? this.#words[problem] : `\n${text}`}${choices ? `\n${this.#words.chooseOne}${choices.join(', ')}` : ''}`,
+    );
     process.stderr.write('> ');
     if (!this.#input) {
       const reader = createInterface({ input: process.stdin });

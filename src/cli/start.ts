@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
-import { uniq } from 'es-toolkit';
+import { partition, uniq } from 'es-toolkit';
 import { InputError, Interrupted, isExpected, RunStopped } from '../lib/errors.js';
 import { readRuns, requireRun } from '../runs/history.js';
 import { migrated } from '../runs/migration.js';
 import { withIds } from '../runs/named-inputs.js';
+import { resumeCommand } from '../runs/outline.js';
+import { peopleVia } from '../runs/people.js';
 import { labelRun } from '../runs/products.js';
 import { inputOf, newRunId, parseRequest, type Run, type WorkflowName } from '../runs/request.js';
 import { ownerOf } from '../runs/sweep-runs.js';
@@ -45,8 +47,15 @@ export async function resumeRuns(ids: string[], options: Options): Promise<void>
   // A sweep's runs go on through their sweep.
   const named = uniq(ids.map((id) => ownerOf(requireRun(workspace, id)))).map((id) => requireRun(workspace, id));
   const all = readRuns(workspace).filter(({ sweep }) => !sweep);
-  const runs = ids.length > 0 ? named : all.filter(({ outcome }) => !outcome || outcome.status === 'stopped');
-  if (runs.length === 0) say(`${workspace.root} has no unfinished run.`);
+  const unfinished = ids.length > 0 ? [] : all.filter(({ outcome }) => !outcome || outcome.status === 'stopped');
+  // Their people may never come back, and the other runs must not wait for them.
+  const [tables, others] = partition(unfinished, (run) => peopleVia(workspace, run) === 'browser');
+  const runs = [...named, ...others];
+  if (tables.length > 0)
+    say(
+      `Games with people in a browser go on from the Play page of makto ui, or by name: ${tables.map(({ id }) => id).join(', ')}`,
+    );
+  else if (runs.length === 0) say(`${workspace.root} has no unfinished run.`);
   const failed = ids.length > 0 ? [] : all.filter(({ outcome }) => outcome?.status === 'failed');
   if (failed.length > 0)
     say(`Runs that failed on their input are tried again only by name: ${failed.map(({ id }) => id).join(', ')}`);
@@ -84,8 +93,9 @@ async function runInTerminal(workspace: Workspace, run: Run, how?: { unlessLive:
     return result;
   } catch (error) {
     if (error instanceof RunStopped || error instanceof Interrupted) {
-      error.message += `\nFinished work is kept. To go on: makto resume ${run.id} --workspace ${JSON.stringify(workspace.root)}`;
-    } else if (error instanceof InputError && existsSync(ledgerFile(workspace, run.id))) {
+      error.message += `\nFinished work is kept. To go on: ${resumeCommand(workspace, run, error.message)}`;
+    } else if (error instanceof InputError && existsSync(ledgerFile(workspace, run.id)) && !peopleVia(workspace, run)) {
+      // People would be dealt the roles that they have just seen.
       error.message += `\nFinished work is kept, and a corrected run with --seed ${run.config.seed} reuses what still applies.`;
     }
     throw error;

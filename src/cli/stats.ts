@@ -1,12 +1,13 @@
 import { builtInPlugin } from '../config/plugins.js';
 import { type Stats, statsOf } from '../evaluation/stats.js';
-import { between, count, counted, money, percent } from '../lib/figures.js';
+import { behaviourFigures, peopleFigures, ratingFigures } from '../evaluation/tables.js';
+import { count, counted, money } from '../lib/figures.js';
 import { playerOf } from '../store/names.js';
 import type { GameFilter } from '../store/selection.js';
 import { Workspace } from '../store/workspace.js';
-import { ratingsTable, winRateTable } from './comparisons.js';
+import { winRateTable } from './comparisons.js';
 import { type Options, print } from './options.js';
-import { tableOf } from './tables.js';
+import { figuresText, tableOf } from './tables.js';
 
 export async function showStats(filter: GameFilter, options: Options & { anchor?: string }): Promise<void> {
   const workspace = Workspace.open(options.workspace);
@@ -21,7 +22,7 @@ export async function showStats(filter: GameFilter, options: Options & { anchor?
   );
 }
 
-function caveats({ failed, mostly_fallbacks, promotions }: Stats): string[] {
+function caveats({ failed, mostly_fallbacks, promotions, training }: Stats): string[] {
   const gaps = [
     failed > 0 && `${counted(failed, 'more game')} failed`,
     mostly_fallbacks > 0 && `${count(mostly_fallbacks)} had an agent whose moves were mostly fallbacks`,
@@ -30,6 +31,8 @@ function caveats({ failed, mostly_fallbacks, promotions }: Stats): string[] {
     gaps.length > 0 &&
       `${gaps.join(', and ')}. Those have no result, and each win rate's and rating's interval allows for any.`,
     promotions > 0 && `${counted(promotions, 'game')} chose a champion, and are left out of win rates and ratings.`,
+    training > 0 &&
+      `${counted(training, 'game')} had a model that was still learning, and are left out of win rates, ratings and behaviour.`,
   ].filter((line) => line !== false);
 }
 
@@ -43,24 +46,21 @@ function describe(stats: Stats): string {
     ['By role', stats.by_role, () => winRateTable(stats.by_role, 'role')],
     ['By board, self-play aside', stats.by_board, () => winRateTable(stats.by_board, 'board')],
     ['Head to head, with the sides weighed equally', pairings, () => winRateTable(pairings, 'opponent', 'as')],
-    ['Ratings, in Elo points', stats.ratings.agents, () => ratingsTable(stats.ratings)],
-    [`Behaviour${inFinished}`, stats.behaviour, () => behaviourTable(stats)],
-    [`Usage${inFinished}`, stats.usage, () => usageTable(stats)],
+  ];
+  const figures = [
+    ...ratingFigures(stats.ratings),
+    ...(stats.people ? peopleFigures(stats.people) : []),
+    ...(stats.behaviour.length > 0 ? [behaviourFigures(stats.behaviour, `Behaviour${inFinished}`)] : []),
   ];
   return [
     [`${counted(stats.games, 'game')}: ${winners.join(', ') || 'none with a result'}`, ...caveats(stats)].join('\n'),
     ...sections.filter(([, rows]) => rows.length > 0).map(([title, , show]) => `${title}\n${show()}`),
-  ].join('\n\n');
+    figuresText(figures),
+    stats.usage.length > 0 && `Usage${inFinished}\n${usageTable(stats)}`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }
-
-const behaviourTable = ({ behaviour }: Stats): string =>
-  tableOf(behaviour, {
-    agent: (row) => row.agent,
-    metric: (row) => row.metric,
-    chances: (row) => row.chances,
-    rate: (row) => percent(row.value),
-    '95% interval': (row) => between(row.value_low, row.value_high),
-  });
 
 const usageTable = ({ usage }: Stats): string =>
   tableOf(usage, {

@@ -1,8 +1,9 @@
 import type * as workflows from '../../workflows/index.js';
+import { studyFigures, tournamentFigures } from '../evaluation/tables.js';
 import type { WorkflowName } from '../runs/request.js';
-import { comparisonTable, evaluationTable, generationsTable, offlineTable, tournamentTables } from './comparisons.js';
+import { comparisonTable, evaluationTable, generationsTable, offlineTable } from './comparisons.js';
 import { taskTables } from './episodes.js';
-import { table } from './tables.js';
+import { figuresText, table } from './tables.js';
 
 type ResultOf<Workflow extends WorkflowName> = Awaited<ReturnType<(typeof workflows)[Workflow]>>;
 
@@ -31,7 +32,8 @@ const SUMMARIES: { [Workflow in WorkflowName]: (result: ResultOf<Workflow>) => s
   train: ({ model }) => model,
   evaluate: evaluationTable,
   evaluateTasks: taskTables,
-  tournament: tournamentTables,
+  tournament: (result) => figuresText(tournamentFigures(result)),
+  study: (result) => `\n${figuresText(studyFigures(result))}`,
   testOffline: offlineTable,
 };
 

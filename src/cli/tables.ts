@@ -1,5 +1,6 @@
 import { range, zip } from 'es-toolkit';
 import stringWidth from 'string-width';
+import type { Figures } from '../evaluation/tables.js';
 import { printable } from './progress.js';
 
 const NUMBER = /^([-+−$]?[\d.,]+%?|–|)$/;
@@ -11,6 +12,13 @@ export function tableOf<Item>(items: Item[], columns: Record<string, (item: Item
   const rows = items.map((item) => Object.values(columns).map((cell) => cell(item)));
   return table(Object.keys(columns), rows);
 }
+
+export const figuresText = (all: Figures[]): string =>
+  all
+    .map(({ title, about, head, rows }) =>
+      [printable(title), table(head, rows), about && printable(about)].filter(Boolean).join('\n'),
+    )
+    .join('\n\n');
 
 /** Aligned columns under their headings. Columns of numbers go to the right. */
 export function table(headings: string[], rows: Cell[][]): string {

@@ -22,7 +22,7 @@ export async function showUi(options: Options & { host: string; port?: number; a
     allowedHosts: options.allowHost ?? [],
     port: options.port ?? DEFAULT_PORT,
     anyPort: options.port === undefined,
-    tables: { config: loadConfig(options.config ?? {}, options.set), limits: limitsIn(options), execute, say },
+    forTables: { config: loadConfig(options.config ?? {}, options.set), limits: limitsIn(options), execute, say },
   });
   const { url, token, exposed } = server;
   const link = `${url}/?token=${token}`;

@@ -14,6 +14,8 @@ import type { GamePlugin } from '../plugins/plugin.js';
 import { isPython } from '../runtime/own-module.js';
 import type { Fail } from '../settings/fields.js';
 import { EARLIER_CHAMPIONS, ownModels } from '../settings/own-models.js';
+import { dealOf } from '../studies/seating.js';
+import { standInOf } from '../studies/settings.js';
 import { learnerSides } from '../training/online/learners.js';
 import { OBJECTIVE_NAMES } from '../training/settings.js';
 import { lacksHook, titleOf } from './plugins.js';
@@ -35,6 +37,7 @@ export const configSchema = configFields.pipe(
       checkGenerations,
       checkGrpo,
       checkTrainers,
+      checkStudy,
     ])
       check(loaded, fail);
   }),
@@ -61,6 +64,8 @@ function checkAgents(config: LoadedConfig, fail: Fail): void {
   check(['demonstrations', 'agent'], [config.demonstrations?.agent]);
   check(['battle', 'seating'], agentsIn(seating), 'sft', 'champion', ...('pool' in seating ? [EARLIER_CHAMPIONS] : []));
   check(['labels', 'counterfactual', 'rollout_agent'], [config.labels.counterfactual.rollout_agent], 'sft', 'champion');
+  check(['study', 'models'], config.study?.models ?? [], 'sft', 'champion');
+  check(['study', 'stand_in'], [config.study?.stand_in], 'sft', 'champion');
   check(['verification', 'judge'], [config.verification.judge]);
   check(['grpo', 'opponent'], [config.grpo?.opponent], 'sft');
   check(
@@ -229,4 +234,28 @@ function checkTrainers(config: LoadedConfig, fail: Fail): void {
   for (const name of [...OBJECTIVE_NAMES, 'grpo'] as const)
     if (config[name]?.optimizer === 'adamw_8bit' && config[name].sharding === 'fsdp')
       fail([name, 'optimizer'], 'adamw_8bit cannot be used with sharding: fsdp');
+}
+
+function checkStudy(config: LoadedConfig, fail: Fail): void {
+  const { study } = config;
+  if (!study) return;
+  const taken = study.people.find((person) => declaredAgent(config, person) || ownModels({}).has(person));
+  if (taken)
+    fail(
+      ['study', 'people'],
+      `"${taken}" is the name of an agent: people need names of their own, and no entry under agents`,
+    );
+  for (const name of [...study.models, standInOf(study)].filter(
+    (each) => declaredAgent(config, each)?.type === 'human',
+  ))
+    fail(['study', 'models'], `"${name}" is a person: list people under study.people`);
+  const deals = range(1, Math.min(study.games, 100) + 1).map((round) => dealOf(config, round));
+  const [most, fewest] = [
+    Math.max(...deals.map(({ places }) => places)),
+    Math.min(...deals.map(({ seats }) => seats.length)),
+  ];
+  if (study.people.length < most)
+    fail(['study', 'people'], `in teams they must fill a side, which takes ${most} people`);
+  if (study.seating === 'mixed' && study.people.length >= fewest)
+    fail(['study', 'people'], `the board has ${fewest} seats, and one at least is for a model`);
 }

@@ -30,6 +30,7 @@ const SHORTHANDS: Record<string, Schema> = {
   agents: { type: 'null' },
   system_prompt: { type: 'string' },
   rubric: { type: 'string' },
+  consent: { type: 'string' },
   wording: { type: ['string', 'array'] as never },
 };
 

@@ -45,6 +45,7 @@ export function anchorPaths(settings: Settings, folder: string): void {
   const files: [key: string[], isFile: (given: string) => boolean][] = [
     [['labels', 'rules'], namesModule],
     [['verification', 'rubric'], namesFile],
+    [['study', 'consent'], namesFile],
     ...agents.flatMap((agent): typeof files => [
       [[...agent, 'system_prompt'], namesFile],
       [[...agent, 'wording'], Boolean],

@@ -5,6 +5,7 @@ import { datasetSections } from '../datasets/settings.js';
 import { evaluationSections } from '../evaluation/settings.js';
 import { labelSections } from '../labels/settings.js';
 import { name, section, seed } from '../settings/fields.js';
+import { studySections } from '../studies/settings.js';
 import { trainingSections } from '../training/settings.js';
 import type { LoadedPlugin } from './plugins.js';
 import { gameSection, pluginOf } from './plugins.js';
@@ -28,6 +29,7 @@ export const configFields = z.strictObject({
   ...datasetSections,
   ...trainingSections,
   ...evaluationSections,
+  ...studySections,
   sweep: sweepSettings.optional(),
   trackers: z
     .strictObject({

@@ -1,4 +1,5 @@
 import { InputError } from '../lib/errors.js';
+import { counted } from '../lib/figures.js';
 import type { Row } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
 
@@ -17,6 +18,7 @@ export const inDataset = (dataset_id: string, rows: DatasetRow[]): Row<'dataset_
 interface Inputs {
   games?: number;
   batches?: string[];
+  agents?: string[];
   file?: string;
   rules?: string;
   variant?: string;
@@ -53,3 +55,9 @@ export function describeLeftOut(leftOut: Dataset['left_out']): string {
   const reasons = Object.entries(leftOut).map(([reason, count]) => `${count} ${reason}`);
   return reasons.length > 0 ? ` Left out: ${reasons.join(', ')}.` : '';
 }
+
+/** A pair needs a fork, so an overrule can take one away but cannot make one. */
+export const describeOverrules = ({ objective, overrules = [] }: Dataset): string =>
+  objective === 'dpo'
+    ? `It has no pair that contradicts one of ${counted(overrules.length, 'overruled label')}.`
+    : `It honours ${counted(overrules.length, 'overruled label')}.`;

@@ -1,5 +1,6 @@
 import { range } from 'es-toolkit';
 import { Random } from '../games/random.js';
+import type { Overrule } from '../labels/overrules.js';
 import { AMONG_GAMES } from '../store/games.js';
 import { recordNames } from '../store/records.js';
 import { type RowTraits, resample } from './balance.js';
@@ -26,6 +27,7 @@ export interface Plan {
 export async function planRows(
   { workspace, config: { seed, plugin, kto_dataset: settings } }: DatasetContext,
   { spans, turns, traitIds, distinct }: Candidates,
+  overrules: Overrule[],
 ): Promise<Plan> {
   const games = [...spans.keys()].sort();
   const wordingsSql = `SELECT DISTINCT wording FROM games WHERE ${AMONG_GAMES} ORDER BY wording`;
@@ -40,6 +42,9 @@ export async function planRows(
   const copies = new Uint32Array(turns.length).fill(1);
   const drawn = resample(train.map(traitsAt), settings.balance, new Random(seed, 'resample'), plugin.balancePresets);
   for (const [index, row] of train.entries()) copies[row] = drawn[index] as number;
+  // The user has chosen these turns, so resampling may repeat them but not drop them.
+  for (const { game_id, turn } of overrules)
+    for (const row of indicesOf(game_id).filter((each) => turns[each] === turn)) copies[row] ||= 1;
 
   const labels = new Uint8Array(turns.length).map((_, row) => Number(traitsAt(row).label));
   if (settings.shuffle_labels) {

@@ -14,6 +14,8 @@ import type { DatasetContext } from './settings.js';
 
 /** Raised whenever the same labels and settings would give other rows. */
 const VERSION = 1;
+/** Likewise, for changes that concern only datasets with overrules. */
+const OVERRULES_VERSION = 2;
 
 /** Labelled turns become rows: split by game, then resampled on the training side only. */
 export async function buildKtoDataset(
@@ -24,12 +26,12 @@ export async function buildKtoDataset(
   const { workspace, report } = context;
   const turns = await labelledTurns(context, filter, earlier, 'kto');
   const { choice, verifier, overrules, mixed, inputs } = turns;
-  const id = `kto-rows-${digest(VERSION, ...turns.identity)}`;
+  const id = `kto-rows-${digest(VERSION, ...turns.identity, ...(overrules.length > 0 ? [OVERRULES_VERSION] : []))}`;
 
   const dataset = await workspace.ensure<Dataset>('datasets', id, async (draft) => {
     const shards = await shardsOf(workspace, choice.games);
     const { candidates, left_out } = await readCandidates(context, shards, { ...choice, verifier, overrules });
-    const plan = await planRows(context, candidates);
+    const plan = await planRows(context, candidates, overrules);
     const { counts, held_out_rows } = countRows(plan, mixed);
     const copiesOf = (label: boolean): number =>
       sumBy(counts, ({ by, value, after }) =>

@@ -7,7 +7,7 @@ import { countOutcomes, resolveVerifier } from '../labels/verify.js';
 import { counted } from '../lib/figures.js';
 import { recordNames } from '../store/records.js';
 import type { GameFilter } from '../store/selection.js';
-import { type Dataset, type DatasetKind, type DatasetRow, describeLeftOut } from './dataset.js';
+import { type Dataset, type DatasetKind, type DatasetRow, describeLeftOut, describeOverrules } from './dataset.js';
 import { mixedRows } from './foreign-rows.js';
 import type { DatasetContext } from './settings.js';
 
@@ -92,7 +92,7 @@ export function reportDataset(
   report.note(
     `${dataset.train_rows} training rows and ${dataset.held_out_rows} held out: ${dataset.dataset}.${describeLeftOut(dataset.left_out)}`,
   );
-  if (overrules.length > 0) report.note(`It honours ${counted(overrules.length, 'overruled label')}.`);
+  if (overrules.length > 0) report.note(describeOverrules(dataset));
   if (unused.length > 0)
     report.warn(
       `It leaves aside ${counted(unused.length, 'overrule')} on the turns of agents outside kto_dataset.agents.`,

@@ -2,7 +2,7 @@ import { sum } from 'es-toolkit';
 import { promptSources } from '../agents/own-parts.js';
 import { contentOf, promptEditor } from '../agents/wording.js';
 import { unlessCodeFailed } from '../arena/random-play.js';
-import { requireSeated, storedNames } from '../labels/chosen-turns.js';
+import { requireSeated, storedNames, withPeople } from '../labels/chosen-turns.js';
 import { overrulesIn } from '../labels/overrules.js';
 import { digest } from '../lib/digest.js';
 import { InputError } from '../lib/errors.js';
@@ -25,7 +25,7 @@ export async function buildSftDataset(context: DatasetContext, filter: GameFilte
   const reworded = plugin.sftWording?.(section);
   const { language, style } = reworded ?? {};
   const selected = await ownGames(context, filter);
-  const agents = await storedNames(context, settings.agents ?? []);
+  const agents = await withPeople(workspace, await storedNames(context, settings.agents ?? []), selected);
   await requireSeated(workspace, agents, selected);
   // The model is taught on the prompts that it will be sent.
   const [edit, edits] = [promptEditor(sampling), promptSources(sampling)];
@@ -81,6 +81,7 @@ export async function buildSftDataset(context: DatasetContext, filter: GameFilte
           if (unwanted.has(turnId(turn))) return 'rows overruled';
           const { agent = '', won } = game.seats[turn.seat - 1] ?? {};
           if (agents.length > 0 && !agents.includes(agent)) return 'turns of other agents';
+          if (agents.length > 0 && turn.stand_in) return 'turns of stand-ins';
           return settings.winners_only && !won ? 'turns of teams that did not win' : undefined;
         };
         const replayed =

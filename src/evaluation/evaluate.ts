@@ -19,8 +19,6 @@ import type { EvaluationContext } from './settings.js';
 export interface Evaluation extends Report {
   /** As it was asked for, in the run's own names. Missing before format 3. */
   matchup?: Matchup;
-  /** Whom both agents played, if not each other. */
-  opponent?: string;
   pairs: number;
   /** Further pairs, of which a game failed. The intervals allow for any result of that game. */
   failed: number;
@@ -99,7 +97,14 @@ export async function evaluate(outer: EvaluationContext, matchup: Matchup): Prom
     }))
     .filter(({ n }) => n > 0);
 
-  const result = { candidate: candidate.name, baseline: baseline.name, batch, metrics };
+  const result = {
+    candidate: candidate.name,
+    baseline: baseline.name,
+    opponent: opponent?.name,
+    side: matchup.side,
+    batch,
+    metrics,
+  };
   await storeReport(context, result);
   const scores = measures.flatMap((measure, index) =>
     whole.map((pair) => {
@@ -126,7 +131,6 @@ export async function evaluate(outer: EvaluationContext, matchup: Matchup): Prom
   return {
     ...result,
     matchup,
-    opponent: opponent?.name,
     pairs: whole.length,
     failed: pairs - finished.length,
     mostly_fallbacks: finished.length - whole.length,

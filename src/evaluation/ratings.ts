@@ -1,4 +1,4 @@
-import { chunk, groupBy, mean, partition, range, sumBy } from 'es-toolkit';
+import { chunk, groupBy, mean, partition, range, sortBy, sumBy } from 'es-toolkit';
 import { CholeskyDecomposition, Matrix } from 'ml-matrix';
 import { Random } from '../games/random.js';
 import { InputError } from '../lib/errors.js';
@@ -30,8 +30,11 @@ interface Points {
 }
 
 export interface Ratings {
-  /** Best first. */
-  agents: ({ agent: string; games: number } & Points)[];
+  /**
+   * By `group`, and then best first. Agents of different groups have never met, even through others, so their ratings
+   * cannot be compared. Group 1 is the anchor's, or else the largest.
+   */
+  agents: ({ agent: string; games: number; group: number } & Points)[];
   /** What the home side is worth on each board, between equal teams. */
   advantages: (Pick<Result, 'board' | 'side'> & Points)[];
 }
@@ -43,8 +46,8 @@ interface Trial {
 }
 
 /**
- * A Bradley–Terry model in which a team is as strong as the mean of its seats, in Elo points from the mean
- * agent or from `anchor`.
+ * A Bradley–Terry model in which a team is as strong as the mean of its seats, in Elo points from `anchor`
+ * or from the mean agent of each group.
  */
 export function rate(all: Result[], anchor?: string): Ratings {
   // Self-play compares nobody, and would tie the side's advantage to that one agent's style.
@@ -72,10 +75,17 @@ export function rate(all: Result[], anchor?: string): Ratings {
     return { terms, score: score ?? 0 };
   };
   const deals = Object.values(groupBy(results, ({ deal }) => `deal ${deal}`)).map((games) => games.map(trialOf));
+  const groups = groupsOf(results, anchor).map((names) => names.map((agent) => agents.indexOf(agent)));
+  const groupOf = agents.map((_, index) => groups.findIndex((members) => members.includes(index)));
   const inPoints = (parameters: number[]): number[] => {
-    const zero =
-      anchor === undefined ? mean(parameters.slice(0, agents.length)) : (parameters[agents.indexOf(anchor)] as number);
-    return parameters.map((logit, index) => ELO_PER_LOGIT * (index < agents.length ? logit - zero : logit));
+    const zeros = groups.map((members, group) =>
+      mean(
+        (anchor !== undefined && group === 0 ? [agents.indexOf(anchor)] : members).map(
+          (index) => parameters[index] as number,
+        ),
+      ),
+    );
+    return parameters.map((logit, index) => ELO_PER_LOGIT * (logit - (zeros[groupOf[index] ?? -1] ?? 0)));
   };
 
   const best = maximise(deals.flat(), agents.length + boards.length);
@@ -97,14 +107,34 @@ export function rate(all: Result[], anchor?: string): Ratings {
   });
   return {
     agents: agents
-      .map((agent, index) => ({ agent, games: played.get(agent) as number, ...(points[index] as Points) }))
-      .sort((a, b) => b.rating - a.rating),
+      .map((agent, index) => ({
+        agent,
+        games: played.get(agent) as number,
+        group: 1 + (groupOf[index] as number),
+        ...(points[index] as Points),
+      }))
+      .sort((a, b) => a.group - b.group || b.rating - a.rating),
     advantages: boards.map((board, index) => ({
       board,
       side: results.find((result) => result.board === board)?.side,
       ...(points[agents.length + index] as Points),
     })),
   };
+}
+
+/** The sets of agents that games connect. */
+function groupsOf(results: Result[], anchor: string | undefined): string[][] {
+  const groups = new Map<string, string[]>();
+  for (const { home, away } of results) {
+    const met = new Set([...home, ...away].map((agent) => groups.get(agent) ?? [agent]));
+    if (met.size === 1) continue;
+    const joined = [...new Set([...met].flat())].sort();
+    for (const agent of joined) groups.set(agent, joined);
+  }
+  return sortBy(
+    [...new Set(groups.values())],
+    [(names) => Number(!names.includes(anchor as string)), (names) => -names.length, ([first]) => first],
+  );
 }
 
 function chanceIn({ terms }: Trial, parameters: number[]): number {

@@ -8,6 +8,10 @@ import type { EpisodeCurve } from './episodes.js';
 export interface Report {
   candidate: string;
   baseline: string;
+  /** Whom both agents played, if not each other. */
+  opponent?: string;
+  /** The only side that they were compared on. */
+  side?: string;
   batch: string;
   metrics: ({ metric: string; better?: Row<'evaluations'>['better'] } & Comparison)[];
 }
@@ -45,6 +49,8 @@ export async function storeReport({ workspace, runId, report: log }: StageContex
     ...manifest,
     ...metric,
     better: metric.better ?? null,
+    opponent: report.opponent ?? null,
+    side: report.side ?? null,
     position,
   }));
   const id = digest(runId, candidate, baseline, batch);

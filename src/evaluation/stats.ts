@@ -1,14 +1,15 @@
-import { difference, sumBy } from 'es-toolkit';
+import { difference, intersection, sumBy } from 'es-toolkit';
 import { mostlyFallbacksAmong } from '../arena/fallbacks.js';
 import { InputError } from '../lib/errors.js';
-import { type Count, estimate, type Rate } from '../lib/intervals.js';
+import { type Count, estimate, pooled, type Rate } from '../lib/intervals.js';
 import { namedApart } from '../store/agent-names.js';
 import { AMONG_GAMES, readGames, winnersOf } from '../store/games.js';
-import { type GameChoice, type GameFilter, gamesToCount } from '../store/selection.js';
+import { ALL_PEOPLE, isPerson } from '../store/people.js';
+import type { GameChoice, GameFilter } from '../store/selection.js';
 import type { Workspace } from '../store/workspace.js';
 import { behavioursOf, type MeasureHooks } from './measures.js';
-import type { Ratings } from './ratings.js';
-import { ratingsOf, type WinRate, winRates } from './win-rates.js';
+import { gamesToRate, type Standings, standingsOf } from './standings.js';
+import { type WinRate, winRates } from './win-rates.js';
 
 interface Usage {
   agent: string;
@@ -19,7 +20,9 @@ interface Usage {
   dollars: number | null;
 }
 
-export interface Stats {
+export type Behaviour = { agent: string; metric: string; chances: number } & Rate;
+
+export interface Stats extends Standings {
   games: number;
   /** Further games, which did not finish. */
   failed: number;
@@ -27,14 +30,14 @@ export interface Stats {
   mostly_fallbacks: number;
   /** Of `games`, those that were played for a promotion and are left out of the win rates. */
   promotions: number;
+  /** Of `games`, those of a model in training, which are left out of the win rates and the behaviour. */
+  training: number;
   winners: Record<string, number>;
   by_agent: WinRate[];
   by_side: (WinRate & { side: string })[];
   by_role: (WinRate & { role: string })[];
   by_board: (WinRate & { board: string })[];
-  by_pairing: (WinRate & { opponent: string })[];
-  ratings: Ratings;
-  behaviour: ({ agent: string; metric: string; chances: number } & Rate)[];
+  behaviour: Behaviour[];
   usage: Usage[];
 }
 
@@ -48,31 +51,28 @@ export async function statsOf(
   filter: GameFilter = {},
   anchor?: string,
 ): Promise<Stats> {
-  const chosen = await gamesToCount(workspace, filter);
-  const { games, failed } = chosen;
-  await refuseSeveralGames(workspace, chosen);
-  const promotions = filter.batches
-    ? []
-    : await workspace.values(`SELECT game_id FROM games WHERE ${AMONG_GAMES} AND source = 'promotion'`, { games });
-  const rated = { games: difference(games, promotions), failed };
+  const chosen = await gamesToRate(workspace, filter);
+  const { all, rated, promotions, training } = chosen;
+  const { games, failed } = all;
+  await refuseSeveralGames(workspace, all);
   const fallbackGames = await mostlyFallbacksAmong(workspace, games);
   return {
     games: games.length,
     failed: failed.length,
     mostly_fallbacks: fallbackGames.size,
-    promotions: promotions.length,
+    promotions: intersection(promotions, games).length,
+    training: intersection(training, games).length,
     winners: await winnersOf(workspace, difference(games, [...fallbackGames])),
     by_agent: await winRates(workspace, rated),
     by_side: await winRates(workspace, rated, 'side'),
     by_role: await winRates(workspace, rated, 'role'),
     by_board: await winRates(workspace, rated, 'board'),
-    by_pairing: await winRates(workspace, rated, 'opponent'),
-    ratings: await ratingsOf(workspace, rated, anchor),
-    behaviour: await behaviourOf(workspace, games, pluginOf),
+    ...(await standingsOf(workspace, chosen, anchor)),
+    behaviour: await behaviourOf(workspace, difference(games, training), pluginOf),
     usage: await workspace.query<Usage>(
-      `${WITH_SEATS} SELECT agent, count(*) AS turns, count(fallback_reason) AS fallbacks, sum(prompt_tokens) AS prompt_tokens,
+      `${WITH_SEATS} SELECT coalesce(stand_in, agent) AS agent, count(*) AS turns, count(fallback_reason) AS fallbacks, sum(prompt_tokens) AS prompt_tokens,
               sum(completion_tokens) AS completion_tokens, sum(dollars) AS dollars
-       FROM turns JOIN named USING (game_id, seat) GROUP BY agent ORDER BY agent`,
+       FROM turns JOIN named USING (game_id, seat) GROUP BY 1 ORDER BY 1`,
       { games },
     ),
   };
@@ -98,17 +98,21 @@ async function behaviourOf(workspace: Workspace, gameIds: string[], pluginOf: Pl
   for await (const games of readGames(workspace, gameIds)) {
     for (const game of games) {
       const deal = game.game.seed ?? game.game.game_id;
-      for (const { seat, side, agent: name, agent_id } of game.seats) {
-        const agent = fullNames.get(agent_id) ?? name;
-        const play = { game, side, turns: game.turns.filter((turn) => turn.seat === seat), metrics: {} };
-        const metrics = tallies.get(agent) ?? new Map<string, Map<unknown, Count>>();
-        for (const { metric, count, sides = [side] } of behavioursOf(pluginOf(game.game.game))) {
-          const deals = metrics.get(metric) ?? new Map<unknown, Count>();
-          const [hits, chances] = sides.includes(side) ? count(play) : [0, 0];
-          const [hitsBefore, chancesBefore] = deals.get(deal) ?? [0, 0];
-          metrics.set(metric, deals.set(deal, [hitsBefore + hits, chancesBefore + chances]));
+      for (const held of game.seats) {
+        const { seat, side } = held;
+        const turns = game.turns.filter((turn) => turn.seat === seat && turn.stand_in === null);
+        const measures = behavioursOf(pluginOf(game.game.game)).map(({ metric, count, sides = [side] }) => ({
+          metric,
+          count: sides.includes(side) ? count({ game, side, turns, metrics: {} }) : ([0, 0] as Count),
+        }));
+        for (const agent of [fullNames.get(held.agent_id) ?? held.agent, ...(isPerson(held) ? [ALL_PEOPLE] : [])]) {
+          const metrics = tallies.get(agent) ?? new Map<string, Map<unknown, Count>>();
+          for (const { metric, count } of measures) {
+            const deals = metrics.get(metric) ?? new Map<unknown, Count>();
+            metrics.set(metric, deals.set(deal, pooled([deals.get(deal) ?? [0, 0], count])));
+          }
+          tallies.set(agent, metrics);
         }
-        tallies.set(agent, metrics);
       }
     }
   }

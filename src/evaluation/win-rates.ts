@@ -1,8 +1,11 @@
 import { mostlyFallbacks } from '../arena/fallbacks.js';
 import { type CountWithGaps, estimateWithGaps } from '../lib/intervals.js';
 import { namedApart } from '../store/agent-names.js';
+import { sqlString } from '../store/duckdb.js';
 import { AMONG_GAMES } from '../store/games.js';
+import { ALL_PEOPLE, IS_PERSON, STAND_IN } from '../store/people.js';
 import type { GameChoice } from '../store/selection.js';
+import type { GameSource } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
 import { SCORE } from './measures.js';
 import { type Ratings, type Result, rate } from './ratings.js';
@@ -22,35 +25,43 @@ export interface WinRate {
   win_rate_high: number;
 }
 
-/** Some games by their ids, or those of a game or board. Within one run, a name is known to mean one agent. */
-type Games = (GameChoice & { oneRun?: boolean }) | { game?: string; board?: string };
+interface Games extends GameChoice {
+  /** Within one run, a name is known to mean one agent. */
+  oneRun?: boolean;
+  /** Whether all people count as one agent. */
+  peopleAsOne?: boolean;
+}
 
-/** A model in training changes from game to game, and the games that promoted a model are biased in its favour. */
-export const RATED = "source NOT IN ('rollout', 'validation', 'promotion')";
+/** A model in training changes from game to game. */
+export const TRAINING_SOURCES: GameSource[] = ['rollout', 'validation'];
+/** The games that promoted a model are biased in its favour. */
+export const RATED = `source NOT IN (${[...TRAINING_SOURCES, 'promotion'].map(sqlString).join()})`;
 
 /**
  * Runs a query in which `scored` holds the seats of the games, with a null `reward` where a game has no result.
  * Games that were dealt from one seed are one deal.
  */
 async function overDeals<Result>(workspace: Workspace, games: Games, sql: string): Promise<Result[]> {
-  const ofGame = `$game IN (game, '') AND $board IN (board, '') AND ${RATED}`;
-  const [finished, failed] =
-    'games' in games
-      ? [AMONG_GAMES, 'game_id IN (SELECT unnest($failed))']
-      : [ofGame, `${ofGame} AND game_id NOT IN (SELECT game_id FROM games)`];
+  const pooled = `(SELECT * REPLACE (if(person, '${ALL_PEOPLE}', agent) AS agent) FROM named)`;
   // As one JSON text, thousands of lists reach JavaScript several times sooner.
   const [all] = await workspace.query<{ rows: string | null }>(
-    `WITH finished AS (SELECT game_id, board, source, winner, coalesce(seed::VARCHAR, game_id) AS deal FROM games WHERE ${finished}),
+    `WITH finished AS (SELECT game_id, board, source, winner, coalesce(seed::VARCHAR, game_id) AS deal FROM games WHERE ${AMONG_GAMES}),
           void AS (${mostlyFallbacks('game_id IN (SELECT game_id FROM finished)')}),
+          handed_over AS (SELECT game_id, seat, true AS is_handed_over FROM turns WHERE game_id IN (SELECT game_id FROM finished WHERE source = 'study')
+                          GROUP BY game_id, seat HAVING 2 * count(stand_in) > count(*)),
           seated AS (
-            SELECT game_id, board, source, deal, if(game_id IN (FROM void), NULL, winner) AS winner, side, role, agent, agent_id
-            FROM seats JOIN finished USING (game_id)
+            SELECT game_id, board, source, deal, if(game_id IN (FROM void), NULL, winner) AS winner, seat, side, role,
+                   if(is_handed_over, '${STAND_IN}', agent) AS agent, if(is_handed_over, NULL, agent_id) AS agent_id,
+                   ${IS_PERSON} AND is_handed_over IS NULL AS person
+            FROM seats JOIN finished USING (game_id) LEFT JOIN handed_over USING (game_id, seat)
             UNION ALL BY NAME
             SELECT game_id, board, source, seed::VARCHAR AS deal, unnest(lineup, recursive := true)
-            FROM (SELECT DISTINCT ON (game_id) * FROM failed_games WHERE ${failed})),
-          scored AS (SELECT *, ${SCORE} AS reward FROM ${'oneRun' in games ? 'seated' : namedApart('seated')})
+            FROM (SELECT DISTINCT ON (game_id) * FROM failed_games WHERE game_id IN (SELECT unnest($failed)))),
+          named AS (SELECT * REPLACE (coalesce(bool_or(person) OVER (PARTITION BY agent), false) AS person)
+                    FROM ${games.oneRun ? 'seated' : namedApart('seated')}),
+          scored AS (SELECT *, ${SCORE} AS reward FROM ${games.peopleAsOne ? pooled : 'named'})
      SELECT to_json(list(found ORDER BY place)) AS rows FROM (SELECT found, row_number() OVER () AS place FROM (${sql}) found)`,
-    'games' in games ? { ...games } : { game: games.game ?? '', board: games.board ?? '' },
+    { games: games.games, failed: games.failed },
   );
   return JSON.parse(all?.rows ?? '[]');
 }
@@ -73,9 +84,12 @@ const HEAD_TO_HEAD = `(
 /** The seats of agents who were on one side only. Against itself an agent wins half, which says nothing. */
 const ONE_SIDED = '(FROM scored QUALIFY count(DISTINCT side) OVER (PARTITION BY game_id, agent) = 1)';
 
-const SEATS_FOR = { side: 'scored', role: 'scored', board: ONE_SIDED, opponent: HEAD_TO_HEAD };
+const SEATS_FOR = { side: 'scored', role: 'scored', board: ONE_SIDED, opponent: HEAD_TO_HEAD, person: 'scored' };
 
-/** An agent counts a game once, however many seats it had. One that has no game with a result has no rate. */
+/**
+ * An agent counts a game once, however many seats it had, but by `person`, where models share a table with people,
+ * each seat counts. One that has no game with a result has no rate.
+ */
 export async function winRates<By extends keyof typeof SEATS_FOR = never>(
   workspace: Workspace,
   games: Games,
@@ -85,7 +99,7 @@ export async function winRates<By extends keyof typeof SEATS_FOR = never>(
   const rows = await overDeals<WinRate & Record<By, string> & { deals: CountWithGaps[] }>(
     workspace,
     games,
-    `WITH plays AS (SELECT DISTINCT game_id, deal, reward, side AS played, ${by === 'opponent' ? 'weight' : '1 AS weight'}, ${keys}
+    `WITH plays AS (SELECT DISTINCT game_id, deal, reward, side AS played, ${by === 'opponent' ? 'weight' : '1 AS weight'}, ${keys}${by === 'person' ? ', seat' : ''}
                        FROM ${by ? SEATS_FOR[by] : ONE_SIDED}),
           deals AS (SELECT ${keys}, deal, count(reward) AS decided, count(*) - count(reward) AS no_result, list(played) AS sides,
                            [coalesce(sum(weight * reward), 0), sum(weight * (reward IS NOT NULL)::INT), sum(weight * (reward IS NULL)::INT)] AS counts,

@@ -2,6 +2,7 @@ import { basename, isAbsolute } from 'node:path';
 import { stringify } from 'yaml';
 import type { Dataset } from '../datasets/dataset.js';
 import { count } from '../lib/figures.js';
+import type { Pseudonyms } from '../store/people.js';
 import type { Workspace } from '../store/workspace.js';
 import { code, table } from './markdown.js';
 
@@ -16,6 +17,7 @@ export async function datasetCard(
   workspace: Workspace,
   dataset: Dataset,
   files: Record<string, number>,
+  pseudonyms: Pseudonyms,
 ): Promise<string> {
   const { dataset: id, objective, inputs, overrules = [] } = dataset;
   const splits = Object.entries(files).map(([path, rows]) => ({ split: path.split('.')[0] as string, path, rows }));
@@ -39,12 +41,12 @@ export async function datasetCard(
   );
   const origins = players.map(({ game, source, agent, games, rows }) =>
     game
-      ? [code(game), source, code(agent), count(games), count(rows)]
+      ? [code(game), source, code(pseudonyms.get(agent) ?? agent), count(games), count(rows)]
       : ['–', 'a file of rows', '–', '–', count(rows)],
   );
   // A card may be published, so it names files without their folders.
   const settings = stringify(inputs, (_key, value) =>
-    typeof value === 'string' && isAbsolute(value) ? basename(value) : value,
+    typeof value === 'string' && isAbsolute(value) ? basename(value) : (pseudonyms.get(value as string) ?? value),
   );
   const labelling = inputs.rules
     ? ` Turns were chosen or labelled by the ${code(basename(inputs.rules))} rules${overrules.length > 0 ? `, and ${count(overrules.length)} of them by the user` : ''}.`

@@ -10,6 +10,7 @@ import { MESSAGES, writeArrowFile } from '../lib/arrow-file.js';
 import { InputError } from '../lib/errors.js';
 import { guardCell } from '../lib/spreadsheet.js';
 import { sqlString } from '../store/duckdb.js';
+import type { Pseudonyms } from '../store/people.js';
 import type { Workspace } from '../store/workspace.js';
 import { datasetCard } from './dataset-card.js';
 import { describeToLlamaFactory, requireAlternation } from './llama-factory.js';
@@ -59,7 +60,12 @@ const WEIGHTED = {
 export async function exportDataset(
   workspace: Workspace,
   stored: Dataset,
-  { format, trainer, out }: { format: FileType; trainer: Trainer; out: string },
+  {
+    format,
+    trainer,
+    out,
+    pseudonyms = new Map(),
+  }: { format: FileType; trainer: Trainer; out: string; pseudonyms?: Pseudonyms },
 ): Promise<Record<string, number>> {
   const { dataset, objective, train_rows, held_out_rows } = stored;
   const rows = `dataset_rows WHERE dataset_id = ${sqlString(dataset)}`;
@@ -100,7 +106,7 @@ export async function exportDataset(
   if (trainer === 'llama-factory')
     await describeToLlamaFactory(workspace, rows, { objective, format, out, sides: sides.map(({ name }) => name) });
   const files = Object.fromEntries(sides.map(({ name, count }) => [`${name}.${format}`, count]));
-  await writeFile(join(out, 'README.md'), await datasetCard(workspace, stored, files));
+  await writeFile(join(out, 'README.md'), await datasetCard(workspace, stored, files, pseudonyms));
   return files;
 }
 

@@ -83,13 +83,17 @@ export const hasWon = (side: string, winner: string): boolean => winner.split('+
 export interface Briefing {
   rules: string;
   story: string[];
+  /** What each role is called in the game's language, if not by its own name. */
+  roleNames?: Record<string, string>;
   /** Present while the seat is asked something. */
   form?: {
     question: string;
     /** The legal moves, or null for free text. */
     choices: string[] | null;
+    /** Whether the answer has room for a private reason. */
+    takesReason?: boolean;
     /** What a person typed, as an answer for the decision's `parse`. */
-    answerWith(text: string): string;
+    answerWith(text: string, reason?: string): string;
   };
 }
 

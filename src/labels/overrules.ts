@@ -13,7 +13,8 @@ export const overruleRequest = z.strictObject({
   turn: z.int32(),
   /** Null gives the turn back to the rules. */
   label: z.enum(['good', 'bad', 'omit']).nullable(),
-  note: z.string().max(2000).default(''),
+  /** Without one, the turn keeps the note that it has. */
+  note: z.string().max(2000).optional(),
 });
 
 /** Records a user's own label for a turn. The latest takes precedence over every rule set and verdict. */
@@ -26,7 +27,11 @@ export async function overrule(workspace: Workspace, request: z.infer<typeof ove
   if (!stored) throw new InputError(`There is no turn ${turn} in a game "${game_id}"`);
   if (!stored.trainable && label !== null)
     throw new InputError('This turn has no answer of the agent’s own, so it never becomes a row');
-  const row = { ...request, overruled_at: new Date().toISOString() };
+  const [kept = ''] = await workspace.values('SELECT note FROM overrules WHERE game_id = $game_id AND turn = $turn', {
+    game_id,
+    turn,
+  });
+  const row = { ...request, note: request.note ?? kept, overruled_at: new Date().toISOString() };
   await workspace.publish('overrules', digest(row), { rows: { overrules: [row] }, manifest: { game_id, turn } });
 }
 

@@ -10,6 +10,7 @@ import type { LabelHooks } from '../labels/context.js';
 import type { Installer } from '../runtime/install.js';
 import type { Fail } from '../settings/fields.js';
 import type { GameSection } from '../settings/game.js';
+import type { Pseudonyms } from '../store/people.js';
 import type { GameFilter } from '../store/selection.js';
 import type { Workspace } from '../store/workspace.js';
 
@@ -34,7 +35,10 @@ export interface GamePlugin extends SeatingHooks, LabelHooks, DatasetHooks, Meas
   typicalTokens?(move: BaseMove, settings: GameSection): Partial<Record<string, number>>;
   importer?: Importer;
   /** By the name that `makto export games --format` takes. */
-  exporters?: Record<string, (workspace: Workspace, games: string[], out: string) => Promise<void>>;
+  exporters?: Record<
+    string,
+    (workspace: Workspace, games: string[], out: string, pseudonyms: Pseudonyms) => Promise<void>
+  >;
   /** `makto eval --offline`: questions on human games, with no play. */
   offlineTest?: {
     /** Whether a turn is asked about. Each such turn takes two calls. */
@@ -53,7 +57,8 @@ export interface GamePlugin extends SeatingHooks, LabelHooks, DatasetHooks, Meas
   /** The tables that `makto ui` can open for people. */
   lobby?: {
     boards: string[];
-    /** `trainedOn` are the wordings that the opponent knows, if it is a trained model. */
+    /** The likeliest first. `trainedOn` are the wordings that the opponent knows, if it is a trained model. */
+    languagesFor(base: GameSection, trainedOn: string[]): string[];
     settingsFor(base: GameSection, table: { board: string; language: string }, trainedOn: string[]): GameSection;
   };
 }

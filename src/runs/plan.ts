@@ -11,6 +11,7 @@ export type Stage =
   | 'demonstrate'
   | `${ObjectiveName} rows`
   | 'battle'
+  | 'study'
   | 'label'
   | 'verify'
   | ObjectiveName
@@ -60,6 +61,7 @@ const PLANS: { [Workflow in WorkflowName]: (run: Run<Workflow>) => Stage[] } = {
   sweep: () => [],
   importGames: () => ['import'],
   battle: () => ['battle'],
+  study: () => ['study'],
   extract: () => ['label'],
   verify: () => ['label', 'verify'],
   dataset: ({ args }) => (args.objective === 'sft' ? ['sft rows'] : rowsFor(args.objective)),

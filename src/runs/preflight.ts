@@ -83,8 +83,10 @@ export async function checkAgents(context: StageContext<LoadedConfig>, run: Run)
   }
   // So that a missing key is found before any call is paid for.
   for (const { name, spec } of uses) new Endpoint(name, spec, context);
-  // The first step's agents need no trial, since the run calls them at once.
-  const later = uniqBy(uses, ({ name, role }) => `${role} ${name}`).filter(({ step }) => step > 0);
+  // The first step's agents need no trial, since the run calls them at once, unless it first gathers people.
+  const later = uniqBy(uses, ({ name, role }) => `${role} ${name}`).filter(
+    ({ step }) => step > 0 || run.workflow === 'study',
+  );
   const passed = context.workspace.path(
     'runs',
     ownerOf(run),

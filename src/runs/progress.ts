@@ -1,8 +1,9 @@
-// What Temporal's own tools show of a run. Workflows run this too, so it imports nothing but types.
+// What Temporal's own tools show of a run. Workflows run this too, so it imports nothing that needs Node.
 
 import type { Limits } from '../stage/budget.js';
 import type { Spending } from '../stage/ledger.js';
 import type { RunStatus } from './history.js';
+import { costText } from './wording.js';
 
 export interface RunProgress {
   run_id: string;
@@ -33,13 +34,7 @@ export const gpuQueueOf = (queue: string): string => `${queue}:gpu`;
 export function describeProgress({ run_id, status, stage, task, done, total, spent, limits }: RunProgress): string {
   const outOf = (limit: number | undefined, unit = ''): string => (limit === undefined ? '' : ` of ${unit}${limit}`);
   const where = [stage && `stage **${stage}**`, task && `${done} of ${total} ${task}`].filter(Boolean).join(', ');
-  return (
-    [
-      `\`${run_id}\` is ${status}${where && `: ${where}`}.`,
-      `Spent ${spent.calls}${outOf(limits.max_calls)} calls, ${spent.tokens}${outOf(limits.max_total_tokens)} tokens and $${spent.dollars.toFixed(2)}${outOf(limits.max_cost, '$')}.`,
-    ]
-      .join('\n\n')
-      // Temporal's UI takes what stands between two dollar signs for a formula.
-      .replace(/\$([\d.,]*\d)/g, '$1 USD')
-  );
+  const spending = `Spent ${spent.calls}${outOf(limits.max_calls)} calls, ${spent.tokens}${outOf(limits.max_total_tokens)} tokens and ${costText(spent)}${outOf(limits.max_cost, '$')}.`;
+  // Temporal's UI takes what stands between two dollar signs for a formula.
+  return `\`${run_id}\` is ${status}${where && `: ${where}`}.\n\n${spending.replace(/\$([\d.,]*\d)/g, '$1 USD')}`;
 }

@@ -1,6 +1,6 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { z } from 'zod';
 import { isRemote } from '../agents/spec.js';
 import { loadConfig } from '../config/load.js';
@@ -29,6 +29,7 @@ const ARGUMENTS = {
   sweep: sweepArguments,
   importGames: z.strictObject({ paths }),
   battle: z.strictObject({}),
+  study: z.strictObject({}),
   extract: gameFilter,
   verify: gameFilter,
   dataset: gameFilter.extend({ objective: z.enum(['sft', ...PLAY_OBJECTIVES]) }),
@@ -59,6 +60,7 @@ const common = z.looseObject({
   workspace: name.optional(),
   sweep: z.strictObject({ id: runId, variant: name }).optional(),
   schedule: runId.optional(),
+  config_name: name.optional(),
   set: settings.default({}),
   ...limitSettings.shape,
 });
@@ -79,6 +81,8 @@ export interface Run<Workflow extends WorkflowName = WorkflowName> {
   sweep?: { id: string; variant: string };
   /** The id of the schedule that fired it. */
   schedule?: string;
+  /** The file or shipped config that its settings were read from. */
+  config_name?: string;
 }
 
 export function newRunId(name: string): string {
@@ -94,10 +98,20 @@ export function parseRequest<Workflow extends WorkflowName>(
 ): Run<Workflow> {
   const fields = typeof input === 'string' ? { config: input } : (input ?? {});
   const { max_calls, max_total_tokens, max_cost, ...request } = validate(common, fields, 'input');
-  const { run_id = defaultId, config: given, seed, set, workspace, sweep, schedule, ...rest } = request;
+  const {
+    run_id = defaultId,
+    config: given,
+    seed,
+    set,
+    workspace,
+    sweep,
+    schedule,
+    config_name: named,
+    ...rest
+  } = request;
   const args = validate<unknown>(ARGUMENTS[workflow], rest, 'input') as Run<Workflow>['args'];
-  // A battle with no seed gets a random one, so that running it again plays new games.
-  const defaults = workflow === 'battle' ? { seed: randomInt(2 ** 31) } : {};
+  // With no seed these get a random one, so that running them again plays new games, whose deals nobody knows.
+  const defaults = workflow === 'battle' || workflow === 'study' ? { seed: randomInt(2 ** 31) } : {};
   const { objective = 'sft' } = workflow === 'dataset' ? (args as Run<'dataset'>['args']) : {};
   const overrides = {
     ...(objective === 'dpo' && { 'labels.rules': 'counterfactual' }),
@@ -105,12 +119,9 @@ export function parseRequest<Workflow extends WorkflowName>(
     ...(objective !== 'sft' && { objective }),
     ...(seed !== undefined && { seed: seed === FRESH_SEED ? new Random(run_id).below(2 ** 31) : seed }),
   };
-  const load = (changes = {}): Config =>
-    loadConfig(
-      given ?? (['makto', 'sweep'].includes(workflow) ? 'quickstart' : {}),
-      { ...overrides, ...changes },
-      defaults,
-    );
+  const source = given ?? (['makto', 'sweep'].includes(workflow) ? 'quickstart' : {});
+  const config_name = typeof source === 'string' ? basename(source) : named;
+  const load = (changes = {}): Config => loadConfig(source, { ...overrides, ...changes }, defaults);
   const limits = { max_calls, max_total_tokens, max_cost };
   const run = {
     id: run_id,
@@ -121,6 +132,7 @@ export function parseRequest<Workflow extends WorkflowName>(
     limits,
     ...(sweep && { sweep }),
     ...(schedule && { schedule }),
+    ...(config_name && { config_name }),
   };
   if (workflow !== 'sweep') return checked(run);
   const loadVariant = (changes: object): Config =>
@@ -133,6 +145,8 @@ export function checked<Checked extends Run>(run: Checked): Checked {
   const { workflow, config, args, limits } = run;
   if (workflow === 'testOffline') requireHook(pluginOf(config.game), 'offlineTest', 'The offline test');
   if (workflow === 'evaluateTasks') requireHook(pluginOf(config.game), 'evaluateTasks', 'Evaluation on tasks');
+  if (workflow === 'study' && !config.study)
+    throw new InputError('The config has no study section: say who plays in study.people and study.models');
   const makesPairs =
     config.objective === 'dpo' &&
     ((workflow === 'dataset' && (args as Run<'dataset'>['args']).objective === 'dpo') ||
@@ -152,10 +166,11 @@ export function checked<Checked extends Run>(run: Checked): Checked {
 }
 
 /** The input that gives this very run again, whatever has since become of its config file. */
-export const inputOf = ({ id, config, args, limits, schedule }: Run): object => ({
+export const inputOf = ({ id, config, args, limits, schedule, config_name }: Run): object => ({
   run_id: id,
   config,
   ...args,
   ...limits,
   schedule,
+  config_name,
 });

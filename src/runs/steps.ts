@@ -1,10 +1,12 @@
-import { isEqual, range, uniqWith } from 'es-toolkit';
+import { isEqual, range, uniq, uniqWith } from 'es-toolkit';
 import { agentsIn, bySide, type Seating, withEarlierChampions } from '../arena/seating.js';
 import type { Config, LoadedConfig } from '../config/schema.js';
 import { withPlugin } from '../config/schema.js';
 import type { Matchup } from '../evaluation/matchups.js';
 import { ruleSetOf, speechChecksOf } from '../labels/context.js';
 import { settingsOf } from '../settings/game.js';
+import { dealOf } from '../studies/seating.js';
+import { type Study, standInOf } from '../studies/settings.js';
 import { learnerSides, SELF_PLAY, testedSide, validationTasks } from '../training/online/learners.js';
 import type { GrpoSettings } from '../training/online/settings.js';
 import { resamplingRounds } from '../training/online/settings.js';
@@ -101,6 +103,11 @@ function fullestSeating({ battle, use, generations, promotion }: LoadedConfig): 
   );
 }
 
+function studying(config: LoadedConfig, study: Study): Step[] {
+  const seats = dealOf(config, 1).seats.map((name) => (study.people.includes(name) ? 'human' : name));
+  return [{ ...games('study', { seats }, study.games), agents: uniq([...study.models, standInOf(study)]) }];
+}
+
 /** The games that a run labels, if it plays them itself. */
 type Source = { seating?: Seating; games?: number };
 
@@ -166,6 +173,8 @@ export function stepsOf(run: Run): Step[] {
         return [games(stage, demonstrations.seating, demonstrations.games)];
       case 'battle':
         return [games(stage, battle.seating, battle.games)];
+      case 'study':
+        return studying(config, config.study as Study);
       case 'label':
         return labelling(config, source);
       case 'verify':

@@ -21,7 +21,8 @@ export interface TableProps<Event> {
 /** How one game looks. A game without a skin gets the plain one. */
 export interface Skin<Event = { type: string }> {
   Table(props: TableProps<Event>): ReactNode;
-  Event(props: { event: Event; language: string }): ReactNode;
+  /** `before` are the events that the viewer had seen, and `language` is that of the players' own words. */
+  Event(props: { event: Event; before: Event[]; language: string }): ReactNode;
   shows(event: Event, viewer: number | undefined): boolean;
   /** The seat whose move an event tells. */
   speakerOf(event: Event): number | undefined;
@@ -29,4 +30,9 @@ export interface Skin<Event = { type: string }> {
   chapterOf(at: string | Event): string | undefined;
   /** A move that no event of its own tells. */
   tell(turn: Turn): string;
+  /** Why a game ended, if a limit or a foul ended it. */
+  explainEnd?(events: Event[]): string | undefined;
+  roleName?(role: string): string;
+  /** The same skin for the players of a table in another language than English. */
+  translations?: Record<string, Skin<Event>>;
 }

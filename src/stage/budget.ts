@@ -2,7 +2,7 @@ import { mapValues, sumBy } from 'es-toolkit';
 import { z } from 'zod';
 import { BudgetSpent, ifThereIsRoom, isDiskFull } from '../lib/errors.js';
 import { readJson, writeJson } from '../lib/json.js';
-import { Ledger, type Spending } from './ledger.js';
+import { Ledger, type Usage } from './ledger.js';
 
 export const limitSettings = z.object({
   max_calls: z.int().min(0).optional(),
@@ -20,6 +20,9 @@ export const totalCost = (costs: { tokens: number | null; dollars: number | null
   tokens: sumBy(costs, ({ tokens }) => tokens ?? 0),
   dollars: sumBy(costs, ({ dollars }) => dollars ?? 0),
 });
+
+/** The most that a call can cost. */
+type Reservation = Cost & { isPriced?: boolean };
 
 /** What a call cost. */
 export interface Bill {
@@ -47,8 +50,9 @@ export class Budget {
     this.#ledger = new Ledger(ledger, shared);
   }
 
-  get spent(): Spending {
-    return this.#ledger.spent;
+  /** With the calls in flight at their reserved cost. */
+  get spent(): Usage {
+    return this.#ledger.committed;
   }
 
   /**
@@ -57,13 +61,13 @@ export class Budget {
    */
   async spend<Result extends Bill>(
     agent: string,
-    atMostWith: (margin: Cost) => Cost,
+    atMostWith: (margin: Cost) => Reservation,
     call: (reserved: Cost) => Promise<Result>,
     halt?: AbortSignal,
   ): Promise<Result> {
     const calls = this.#calls.get(agent) ?? { inFlight: 0, answered: 0 };
     this.#calls.set(agent, calls);
-    const reservation = (): Cost =>
+    const reservation = (): Reservation =>
       atMostWith(mapValues(this.overruns[agent] ?? NOTHING, (most) => OVERRUN_MARGIN * most));
     // Until the margin is known, only a few calls are in flight at once.
     const marginUnknown = (): boolean => this.#limitsSize && calls.inFlight >= Math.max(1, calls.answered);
@@ -76,7 +80,7 @@ export class Budget {
       this.#reserve(atMost);
       calls.inFlight++;
       const settled = call(atMost).then((result) => {
-        this.#ledger.refund([0, result.cost.tokens - atMost.tokens, result.cost.dollars - atMost.dollars]);
+        this.#ledger.settle(atMost, result.cost);
         if (result.overrun) {
           calls.answered++;
           this.#learn(agent, result.overrun);
@@ -97,22 +101,22 @@ export class Budget {
       const sent = await this.#ledger.inTurn(trySending);
       if (!sent) continue;
       await sent.finished;
-      if (this.#inFlight.size === 0) await this.#writeRefunds();
+      if (this.#inFlight.size === 0) await this.#writeBills();
       return sent.settled;
     }
   }
 
-  #reserve(cost: Cost): void {
+  #reserve(cost: Reservation): void {
     const refusal = this.#refusal(cost);
     if (refusal) throw new BudgetSpent(refusal);
     const isLimited = Object.values(this.limits).some((limit) => limit !== undefined);
-    this.#ledger.write([[1, cost.tokens, cost.dollars]], { durably: isLimited });
+    this.#ledger.reserve(cost, { isPriced: cost.isPriced, durably: isLimited });
   }
 
-  /** With no call in flight, no further charge may come to take the refunds with it. */
-  async #writeRefunds(): Promise<void> {
+  /** With no call in flight, no further reservation may come to take the bills with it. */
+  async #writeBills(): Promise<void> {
     await this.#ledger
-      .inTurn(() => this.#ledger.write([]))
+      .inTurn(() => this.#ledger.writeBills())
       .catch((error) => {
         if (!isDiskFull(error)) throw error;
       });

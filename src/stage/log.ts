@@ -96,6 +96,12 @@ export class Reporter {
     this.#write({ level: 'progress', task, done, total, per_second, seconds_left, detail });
   }
 
+  /** For a stage that ends early: most progress is never logged, but the last must be. */
+  halted(): void {
+    if (this.latest)
+      this.#write({ level: 'progress', ...this.latest, per_second: null, seconds_left: null, detail: '' });
+  }
+
   #write(entry: object): void {
     this.#loggedAt = Date.now();
     const line = `${JSON.stringify({ time: new Date().toISOString(), stage: this.stage, ...entry })}\n`;

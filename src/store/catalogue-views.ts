@@ -26,11 +26,13 @@ export function catalogueViews(root: string): Record<string, string> {
       (request ->> 'started_at')::TIMESTAMP AS started_at, (request ->> '$.config.seed')::INTEGER AS seed,
       request ->> '$.sweep.id' AS sweep_id, request ->> '$.sweep.variant' AS variant, request ->> 'schedule' AS schedule_id,
       coalesce(calls, 0) AS calls, coalesce(tokens, 0) AS tokens, coalesce(dollars, 0) AS dollars,
+      coalesce(reserved_dollars, 0) AS reserved_dollars, coalesce(unpriced_calls, 0) AS unpriced_calls,
       request -> 'config' AS settings, request -> 'args' AS args, outcome -> 'result' AS result, outcome ->> 'error' AS error
     FROM ${files('runs/*/run.json', 'content::JSON AS request')}
     LEFT JOIN ${files('runs/*/outcome.json', 'content::JSON AS outcome')} USING (id)
     LEFT JOIN ${files('runs/*/pulse', 'epoch_ms(last_modified) AS pulse, size > 0 AS queued')} USING (id)
-    LEFT JOIN (SELECT id, sum(charge[1])::BIGINT AS calls, sum(charge[2])::BIGINT AS tokens, round(sum(charge[3]), 9) AS dollars
+    LEFT JOIN (SELECT id, sum(charge[1])::BIGINT AS calls, sum(charge[2] - coalesce(charge[5], 0))::BIGINT AS tokens,
+        abs(round(sum(charge[3] - coalesce(charge[6], 0)), 9)) AS dollars, abs(round(sum(charge[6]), 9)) AS reserved_dollars, sum(charge[7])::BIGINT AS unpriced_calls
       FROM ${charges} GROUP BY id) USING (id)
     ${named} ORDER BY started_at`,
     models: `SELECT id AS model, ${label}, manifest ->> 'objective' AS objective, manifest ->> 'parent' AS parent,

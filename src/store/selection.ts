@@ -27,7 +27,7 @@ export const gameFilter = z.strictObject({
   /** An SQL condition on the `games` view. */
   where: z.string().min(1).optional(),
 });
-export type GameFilter = z.infer<typeof gameFilter> & { game?: string };
+export type GameFilter = z.infer<typeof gameFilter> & { game?: string; board?: string };
 
 /** The games that test a model, and so must not be trained on. */
 export const TEST_SOURCES: GameSource[] = ['validation', 'evaluation', 'promotion'];
@@ -75,13 +75,14 @@ async function find(
   views: typeof STORED,
   without: GameSource[],
 ): Promise<string[]> {
-  const { game, since, until, where } = filter;
+  const { game, board, since, until, where } = filter;
   const batches = filter.batches?.map((batch) => idOf(workspace, batch, 'batch'));
   const agents = filter.agents && (await Promise.all(filter.agents.map((agent) => playerOf(workspace, agent))));
   await refuseUnknownNames(workspace, { batches, agents });
   const conditions = [
     'NOT list_contains($without, source)',
     game && 'game = $game',
+    board && 'board = $board',
     batches && `game_id IN (SELECT game_id FROM ${views.batches} WHERE list_contains($batches, batch_id))`,
     agents && `game_id IN (SELECT game_id FROM ${views.seats} WHERE ${agentAmong('$agents')})`,
     since && 'stored_at >= $since::TIMESTAMP',
@@ -90,6 +91,7 @@ async function find(
   const parameters = {
     without,
     ...(game && { game }),
+    ...(board && { board }),
     ...(batches && { batches }),
     ...(agents && { agents }),
     ...(since && { since: new Date(since).toISOString() }),

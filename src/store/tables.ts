@@ -25,7 +25,7 @@ const madeBy = { run_id: orNull(text), schedule_id: orNull(text) };
 const cost = { tokens: orNull(real), dollars: orNull(real) };
 
 export type GameSource =
-  'expert' | 'original' | 'demonstration' | 'battle' | 'rollout' | 'validation' | 'promotion' | 'evaluation';
+  'expert' | 'original' | 'demonstration' | 'battle' | 'rollout' | 'validation' | 'promotion' | 'evaluation' | 'study';
 
 /** Every stored table, with declared types: inference would let empty lists and nulls differ between files. */
 export const TABLES = {
@@ -53,6 +53,7 @@ export const TABLES = {
     won: flag,
     reward: real,
     agent_id: orNull(text),
+    person: orNull(flag),
   },
   failed_games: {
     game_id: text,
@@ -101,6 +102,8 @@ export const TABLES = {
       column<{ messages: Message[]; response: string }[]>(`STRUCT(messages ${messages.sql}, response VARCHAR)[]`),
     ),
     memory: orNull(text),
+    /** The agent that played this turn for a person who did not. */
+    stand_in: orNull(text),
   },
   events: { game_id: text, event: integer, type: text, data: text },
   samples: {
@@ -116,6 +119,8 @@ export const TABLES = {
     schema: orNull(text),
     cut_short: flag,
   },
+  /** Whether the person in `seat` took the seat `about` for a model. */
+  guesses: { game_id: text, seat: integer, about: integer, said_model: flag },
   game_metrics: { game_id: text, metric: text, value: real },
   episodes: {
     model: text,
@@ -206,6 +211,9 @@ export const TABLES = {
     position: integer,
     /** Which way the metric improves, where that is known. */
     better: orNull(oneOf<'higher' | 'lower'>()),
+    /** Whom both agents played, if not each other, and the one side that they held, if only one. */
+    opponent: orNull(text),
+    side: orNull(text),
     evaluated_at: time,
   },
   deal_scores: {
@@ -262,6 +270,7 @@ export type Row<Table extends TableName> = {
 export const COLLECTIONS = {
   games: ['games', 'seats', 'turns', 'events', 'samples', 'game_metrics'],
   failed_games: ['failed_games'],
+  guesses: ['guesses'],
   episodes: ['episodes'],
   updates: ['updates'],
   batches: ['batch_games'],

@@ -6,6 +6,7 @@ import { ServiceError, WorkflowFailedError } from '@temporalio/client';
 import { digest } from '../lib/digest.js';
 import { InputError, Interrupted, messageOf, RunCancelled, RunStopped } from '../lib/errors.js';
 import { INTERRUPTED, readRun, recordOutcome, recordStart, workflowCode } from '../runs/history.js';
+import { resumeCommand } from '../runs/outline.js';
 import { inputOf, type Run } from '../runs/request.js';
 import type { Workspace } from '../store/workspace.js';
 import { configuredTemporal, TASK_QUEUE, type TemporalAddress, temporalClient, troubleWith } from './client.js';
@@ -124,7 +125,7 @@ async function dispatch(workspace: Workspace, run: Run, how: Dispatch): Promise<
     const { outcome } = readRun(workspace, run.id) ?? {};
     if (outcome?.status === 'failed') throw new InputError(outcome.error);
     if (outcome?.status === 'cancelled')
-      throw new RunCancelled(`Run ${run.id} was cancelled. To go on with it: makto resume ${run.id}`);
+      throw new RunCancelled(`Run ${run.id} was cancelled. To go on with it: ${resumeCommand(workspace, run)}`);
     throw new RunStopped(outcome?.status === 'stopped' ? outcome.error : (error.cause?.message ?? error.message));
   } finally {
     watching.abort();

@@ -26,6 +26,8 @@ interface DatasetOrigins extends Pick<Dataset, 'inputs'> {
     example: string;
   })[];
   rows?: TracedRow[];
+  /** Those that it was made with, each with its latest note. */
+  overrules: Row<'overrules'>[];
   files: OwnFile[];
 }
 
@@ -40,6 +42,7 @@ export interface Lineage {
   /** For a game or a turn. */
   labels: Pick<Row<'labels'>, 'turn' | 'seat' | 'phase' | 'rule_set' | 'rule' | 'good' | 'reason'>[];
   verdicts: Row<'verdicts'>[];
+  overrules: Row<'overrules'>[];
   /** For a batch, a game or a turn. */
   files: OwnFile[];
   /** The datasets that took rows from it. */
@@ -50,7 +53,7 @@ export interface Lineage {
 
 /** Traces a model, dataset, batch, game, or turn (`GAME/TURN`, as a row's id begins) in both directions. */
 export async function lineageOf(workspace: Workspace, id: string, withRows = false): Promise<Lineage> {
-  const none = { origins: [], labels: [], verdicts: [], files: [], datasets: [] };
+  const none = { origins: [], labels: [], verdicts: [], overrules: [], files: [], datasets: [] };
   if (modelFolder(workspace, id)) {
     const origins: Lineage['origins'] = [];
     for (const { model, parent, dataset } of ancestryOf(workspace, id)) {
@@ -95,6 +98,7 @@ export async function lineageOf(workspace: Workspace, id: string, withRows = fal
       { game },
     ),
     verdicts: await workspace.query(`FROM verdicts WHERE ${place} ORDER BY turn, verifier`, { game }),
+    overrules: await workspace.query(`FROM overrules WHERE ${place} ORDER BY turn`, { game }),
     files: await filesBehind(
       workspace,
       'game_id = $game',
@@ -154,7 +158,13 @@ async function episodesOf(workspace: Workspace, model: string): Promise<DatasetO
   const sql = 'SELECT count(*) FROM episodes WHERE model = $model AND trained';
   const [games = 0] = await workspace.values<number>(sql, { model });
   const played = 'game_id IN (SELECT game_id FROM episodes WHERE model = $model)';
-  return { inputs: {}, games, sources: [], files: await filesBehind(workspace, played, { model }, [model]) };
+  return {
+    inputs: {},
+    games,
+    sources: [],
+    overrules: [],
+    files: await filesBehind(workspace, played, { model }, [model]),
+  };
 }
 
 async function originsOf(workspace: Workspace, dataset: string, withRows: boolean): Promise<DatasetOrigins> {
@@ -184,5 +194,10 @@ async function originsOf(workspace: Workspace, dataset: string, withRows: boolea
     : undefined;
   const used = 'game_id IN (SELECT game_id FROM dataset_rows WHERE dataset_id = $dataset)';
   const files = await filesBehind(workspace, used, { dataset }, [dataset, `${rules}@${variant}`, verifier]);
-  return { dataset, inputs, games, sources, rows, files };
+  // A note does not change a dataset, so it may have been written since.
+  const latest = await workspace.query<Row<'overrules'>>('FROM overrules');
+  const noted = overrules.map(
+    (then) => latest.find((now) => turnId(now) === turnId(then) && now.label === then.label) ?? then,
+  );
+  return { dataset, inputs, games, sources, rows, overrules: noted, files };
 }

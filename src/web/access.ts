@@ -19,6 +19,16 @@ export const inUrl = (host: string): string => (host.includes(':') ? `[${host}]`
 export const isExposed = ({ host, allowedHosts }: Exposure): boolean =>
   !LOOPBACK.includes(inUrl(host)) || allowedHosts.length > 0;
 
+/** How other machines reach a server that listens there. A phone seldom knows a computer's name, so this is an address. */
+export function outwardAddress(host: string): string | undefined {
+  if (!['0.0.0.0', '::'].includes(host)) return LOOPBACK.includes(inUrl(host)) ? undefined : host;
+  const cards = Object.entries(networkInterfaces()).filter(([name]) => !/^(docker|br-|veth|virbr)/.test(name));
+  const addresses = cards
+    .flatMap(([, each]) => each ?? [])
+    .filter(({ internal, family }) => !internal && family === 'IPv4');
+  return addresses[0]?.address ?? hostname();
+}
+
 function ownNames(exposure: Exposure): string[] {
   if (!isExposed(exposure)) return LOOPBACK;
   const addresses = Object.values(networkInterfaces()).flatMap((each) => (each ?? []).map(({ address }) => address));

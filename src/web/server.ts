@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { hostname } from 'node:os';
 import { getRequestListener } from '@hono/node-server';
 import { serveStatic } from '@hono/node-server/serve-static';
 import { Hono } from 'hono';
@@ -12,10 +11,10 @@ import { secureHeaders } from 'hono/secure-headers';
 import { hasCode, InputError, isExpected, messageOf } from '../lib/errors.js';
 import { packagePath } from '../lib/package.js';
 import type { Workspace } from '../store/workspace.js';
-import { checkHostAndOrigin, type Exposure, Gate, inUrl, isExposed } from './access.js';
+import { checkHostAndOrigin, type Exposure, Gate, inUrl, isExposed, outwardAddress } from './access.js';
 import { keyring } from './keys.js';
-import { type Host, Lobby } from './lobby.js';
-import { ownerRoutes, seatRoutes } from './routes.js';
+import { type Host, Tables } from './play/tables.js';
+import { hostRoutes, ownerRoutes, seatRoutes } from './routes.js';
 
 const BODY_BYTES = 64 * 1024;
 const SPARE_PORTS = 20;
@@ -24,7 +23,7 @@ interface UiOptions extends Exposure {
   port: number;
   /** Whether a port that is taken may be passed over for the next. */
   anyPort: boolean;
-  tables: Host;
+  forTables: Host;
 }
 
 /** The slowest queries start while the page's script is still loading. */
@@ -33,7 +32,7 @@ function preloadFor({ pathname, search }: URL): Record<string, string> {
   return query ? { link: `</api${query}>; rel=preload; as=fetch; crossorigin` } : {};
 }
 
-function createApp(workspace: Workspace, exposure: Exposure, gate: Gate, lobby: Lobby): Hono {
+function createApp(tables: Tables, exposure: Exposure, gate: Gate, origin: () => string | undefined): Hono {
   const page = readFileSync(packagePath('dist/web/index.html'), 'utf8');
   const self = ["'self'"];
   return new Hono()
@@ -53,28 +52,32 @@ function createApp(workspace: Workspace, exposure: Exposure, gate: Gate, lobby: 
     )
     .get('/assets/*', serveStatic({ root: packagePath('dist/web') }))
     .get('/seat/*', (context) => context.html(page))
-    .route('/api/seat', seatRoutes(workspace, lobby))
+    .route('/api/seat', seatRoutes(tables))
     .use(gate.guard)
-    .route('/api', ownerRoutes(workspace, lobby, gate))
+    .route('/api', ownerRoutes(tables.workspace))
+    .route('/api', hostRoutes(tables, gate, origin))
     .all('/api/*', (context) => context.text('There is no such address.', 404))
     .get('*', (context) => context.html(page, 200, preloadFor(new URL(context.req.url))))
     .onError((error, context) => {
       if (error instanceof HTTPException) return error.getResponse();
       if (isExpected(error)) return context.text(error.message, 400);
-      lobby.host.say(`Error: ${(error as Error).stack}`);
+      tables.host.say(`Error: ${(error as Error).stack}`);
       return context.text('Something went wrong. The terminal of makto ui says what.', 500);
     });
 }
 
-export async function serveUi(workspace: Workspace, { port, anyPort, tables, ...exposure }: UiOptions) {
+export async function serveUi(workspace: Workspace, { port, anyPort, forTables, ...exposure }: UiOptions) {
   // Caching is safe because parts never change, and this process reads the same ones repeatedly.
   await workspace.query('SET GLOBAL parquet_metadata_cache = true');
   const keyOf = keyring();
-  const lobby = new Lobby(workspace, keyOf, tables);
-  const gate = new Gate(keyOf(workspace.root), exposure, () => lobby.hostKeys());
+  const tables = new Tables(workspace, keyOf, forTables);
+  const gate = new Gate(keyOf(workspace.root), exposure, () => tables.hostKeys());
+  const portNow = (): number => (server.address() as AddressInfo).port;
+  const outward = outwardAddress(exposure.host);
+  const origin = (): string | undefined => outward && `http://${inUrl(outward)}:${portNow()}`;
   // Replacing the global Request and Response would reach into the model clients of a game played here.
-  const server = createServer(
-    getRequestListener(createApp(workspace, exposure, gate, lobby).fetch, { overrideGlobalObjects: false }),
+  const server: Server = createServer(
+    getRequestListener(createApp(tables, exposure, gate, origin).fetch, { overrideGlobalObjects: false }),
   );
   for (let tried = port; !server.listening; tried++) {
     await once(server.listen(tried, exposure.host), 'listening').catch((error) => {
@@ -84,15 +87,14 @@ export async function serveUi(workspace: Workspace, { port, anyPort, tables, ...
       );
     });
   }
-  const name = ['0.0.0.0', '::'].includes(exposure.host) ? hostname() : exposure.host;
   return {
-    url: `http://${inUrl(name)}:${(server.address() as AddressInfo).port}`,
+    url: origin() ?? `http://${inUrl(exposure.host)}:${portNow()}`,
     token: gate.token,
     exposed: isExposed(exposure),
     async [Symbol.asyncDispose]() {
       server.close();
       server.closeAllConnections();
-      await lobby.idle();
+      await tables.idle();
     },
   };
 }

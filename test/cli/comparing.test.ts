@@ -95,6 +95,7 @@ describe('stats', () => {
     expect(stats.ratings.agents).toContainEqual({
       agent: 'flawed',
       games: expect.any(Number),
+      group: 1,
       rating: 0,
       rating_low: 0,
       rating_high: 0,

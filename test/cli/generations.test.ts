@@ -218,11 +218,12 @@ test('makto ui shows the league’s stages, curves, evaluation and progress', as
   expect([heights.length, shape(heights)]).toEqual([3, expect.closeTo(shape(losses), 2)]);
   const [{ value, value_low, value_high, diff_low, diff_high }] = league.evaluations[0].metrics;
   const [wins] = await cellsOf(card(`${league.champion} against ${league.sft_model}`).first());
-  expect(wins.slice(0, 5)).toEqual([
+  expect(wins.slice(0, 6)).toEqual([
     'Win rate',
     percent(value),
     between(value_low, value_high),
     percent(1 - value),
+    points(2 * value - 1),
     between(diff_low, diff_high, points),
   ]);
 

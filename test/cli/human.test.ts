@@ -59,7 +59,7 @@ agent_config:
   );
   expect(exitCode, stderr).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({ games: 1, fallbacks: 0 });
-  expect(new Set(stderr.match(/\[seat \d+\]/g)).size).toBe(2);
+  expect(new Set(stderr.match(/\[\d+号\]/g)).size).toBe(2);
   expect(await cli.sql("SELECT role, count(*) AS seats FROM seats WHERE agent = 'Human' GROUP BY role")).toEqual([
     { role: 'werewolf', seats: 2 },
   ]);

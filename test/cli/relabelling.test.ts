@@ -1,10 +1,12 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { overrule } from '../../src/labels/overrules.js';
+import { Workspace } from '../../src/store/workspace.js';
 import { completion, mockEndpoint } from '../support/endpoint.js';
 import { casesIn, GAME, verdict } from '../support/games.js';
 import { servedWorkspace } from '../support/worker.js';
 import { writeFile } from '../support/workspace.js';
 
-const { cli } = servedWorkspace();
+const { cli, workspace } = servedWorkspace();
 const battle = (seating, games, more = {}) =>
   cli.json('battle', writeFile('battle.yaml', { game: GAME, battle: { games, seating }, ...more }), '--seed', 1);
 let first;
@@ -177,4 +179,26 @@ describe('counterfactual labels', () => {
       );
     expect([await fork('random'), await fork('scripted')]).toMatchObject(Array(2).fill({ newly_labelled: 1 }));
   });
+});
+
+test('a rebuilt dataset has every overruled turn, though resampling had dropped it, and lineage gives the notes', async () => {
+  const thinned = ['--set', 'kto_dataset={held_out: 0, balance: {label: {good: 0.02, bad: 0.98}, rows: 50}}'];
+  const { dataset } = await cli.json('dataset', 'kto', '--batch', first.batch, ...thinned);
+  const rowsIn = (id) => `(FROM dataset_rows WHERE dataset_id = '${id}' AND copies > 0)`;
+  const dropped = await cli.sql(
+    `SELECT DISTINCT game_id, turn FROM labels JOIN batch_games USING (game_id) ANTI JOIN ${rowsIn(dataset)} USING (game_id, turn)
+     WHERE batch_id = '${first.batch}' AND good ORDER BY ALL LIMIT 12`,
+  );
+  for (const turn of dropped) await overrule(Workspace.create(workspace), { ...turn, label: 'good', note: 'Mine.' });
+  await overrule(Workspace.create(workspace), { ...dropped[0], label: 'bad' });
+
+  const rebuilt = await cli.json('rebuild', dataset);
+  expect([rebuilt.overrules.length, rebuilt.inputs.batches]).toEqual([12, [first.batch]]);
+  expect(
+    await cli.sql(
+      `SELECT game_id, turn, r.label FROM ${rowsIn(rebuilt.dataset)} r JOIN overrules USING (game_id, turn) ORDER BY ALL`,
+    ),
+  ).toEqual(dropped.map((turn, index) => ({ ...turn, label: index > 0 })));
+  expect(rebuilt.train_rows).toBeLessThan(70);
+  expect((await cli.printed('lineage', rebuilt.dataset)).match(/(good|bad) +Mine\./g)).toHaveLength(12);
 });

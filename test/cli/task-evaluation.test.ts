@@ -5,6 +5,7 @@ import { readEntries } from '../../src/lib/lines.js';
 import { passAtK } from '../../src/plugins/puzzles/evaluation/pass-at-k.js';
 import { startUi, textOf, visit } from '../support/browser.js';
 import { completion, mockEndpoint } from '../support/endpoint.js';
+import { expectPrinted } from '../support/figures.js';
 import { servedWorkspace } from '../support/worker.js';
 import { scratch, writeFile } from '../support/workspace.js';
 
@@ -81,10 +82,16 @@ test('256 trajectories are held at once, and become results, transcripts, a char
   const { url, command } = await startUi(cli);
   const page = await visit(`${url}/runs/${run_id}`);
   await textOf(page.locator('main')).toMatch(/Success by episode.*mock.*random play and the scripted ceiling/s);
+  const passes = page.locator('section', { hasText: 'by trajectory' }).locator('table');
+  await textOf(passes).toMatch(/pass@1.*pass@4/is);
+  await expectPrinted(passes, await cli.printed('runs', 'show', run_id));
   await page.goto(new URL(`/games/${transcripts[0].game_id}`, page.url()).href);
   await page.getByText('Episode 1').first().waitFor();
   await page.keyboard.press('End');
   await textOf(page.locator('main')).toContain('Episode 2');
+  const [{ game_id }] = await cli.sql("SELECT game_id FROM seats WHERE agent = 'mock' AND reward = 0 ORDER BY 1");
+  await page.goto(new URL(`/games/${game_id}`, page.url()).href);
+  await textOf(page.getByRole('region', { name: 'Result' })).toMatch(/reached its limit of 2 turns.*Rewards: \w+ 0\./s);
   command.kill('SIGINT');
   await command;
 });

@@ -120,6 +120,7 @@ describe('the manual', () => {
       'validation',
       'sweeps',
       'trackers',
+      'studies',
     ];
     const manual = pages.map(read).join();
     expect(keys.filter((key) => !new RegExp(`([\`.{]|, |^ *)${key}[\`.,}:]`, 'm').test(manual))).toEqual([]);

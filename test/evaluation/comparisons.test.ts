@@ -8,7 +8,6 @@ import { evaluate } from '../../src/evaluation/evaluate.js';
 import { challenge } from '../../src/evaluation/promotion.js';
 import { rate } from '../../src/evaluation/ratings.js';
 import { scoreTournament } from '../../src/evaluation/tournament.js';
-import { ratingsOf } from '../../src/evaluation/win-rates.js';
 import { packagePath } from '../../src/lib/package.js';
 import { evaluateTasks } from '../../src/plugins/puzzles/evaluation/evaluate-tasks.js';
 import { testOffline } from '../../src/plugins/werewolf/evaluation/offline.js';
@@ -132,7 +131,7 @@ test('two agents of one name stay two, and one that plays twice stays one', asyn
   const names = Object.keys(games);
   expect(names).toEqual([expect.stringMatching(/^a@\w{6}$/), expect.stringMatching(/^a@\w{6}$/), 'random']);
   expect(Object.values(games).sort((a, b) => a - b)).toEqual([5, 9, 14]);
-  for (const rows of [stats.usage, stats.behaviour, stats.ratings.agents, (await ratingsOf(workspace, {})).agents])
+  for (const rows of [stats.usage, stats.behaviour, stats.ratings.agents])
     expect([...new Set(rows.map(({ agent }) => agent))].sort()).toEqual(names);
   expect((await statsIn(workspace, { agents: [names[0]] })).games).toBe(games[names[0]]);
   expect((await statsIn(workspace, { batches: [batch] })).by_agent[0]).toMatchObject({ agent: 'a', games: 5 });
@@ -219,7 +218,7 @@ test('the games that chose a champion rate nobody', async () => {
   });
   const stats = await statsIn(workspace);
   expect(stats).toMatchObject({ games: 14, promotions: 10 });
-  for (const rows of [stats.by_agent, stats.ratings.agents, (await ratingsOf(workspace, {})).agents])
+  for (const rows of [stats.by_agent, stats.ratings.agents])
     expect(rows.map(({ agent }) => agent).sort()).toEqual(['flawed', 'random']);
   expect((await statsIn(workspace, { batches: [test_batch_id] })).by_agent).toHaveLength(2);
 });

@@ -30,14 +30,20 @@ test('a side’s advantage is not taken for skill', () => {
   expect(advantages[0].rating).toBeCloseTo(400 * Math.log10(4), -1);
 });
 
-test('an agent who never lost, and agents who never met, are not rated with certainty', () => {
+test('an agent who never lost is not rated with certainty, and agents who never met are rated apart', () => {
   const even = (one, other) => [...games(one, other, 250, 500), ...games(other, one, 250, 500)];
   const { agents } = rate([...even('a', 'b'), ...even('c', 'd'), ...games('unbeaten', 'a', 3, 3)], 'a');
   const width = Object.fromEntries(
     agents.map(({ agent, rating_low, rating_high }) => [agent, rating_high - rating_low]),
   );
   expect(width.b).toBeLessThan(60);
-  expect(width.c).toBeGreaterThan(600);
+  expect(agents.map(({ agent, group }) => `${group} ${agent}`).sort()).toEqual([
+    '1 a',
+    '1 b',
+    '1 unbeaten',
+    '2 c',
+    '2 d',
+  ]);
   expect(width.unbeaten).toBeGreaterThan(300);
   expect(width.unbeaten).toBeLessThan(2000);
 });

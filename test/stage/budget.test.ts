@@ -9,9 +9,9 @@ test('a subtotal loses no charge, not even one that is half written, and spares 
   keepSubtotal(ledger);
   appendFileSync(ledger, ',0.25]\n[0,-2,0]');
   const spent = { calls: 4001, tokens: 400_005, dollars: 2000.25 };
-  expect(readSpending(ledger)).toEqual(spent);
+  expect(readSpending(ledger)).toMatchObject(spent);
   writeFileSync(ledger, readFileSync(ledger, 'utf8').replace('100', '999'));
-  expect(readSpending(ledger)).toEqual(spent);
+  expect(readSpending(ledger)).toMatchObject(spent);
 });
 
 test('a worker is refused only by what the others have really spent', async () => {

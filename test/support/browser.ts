@@ -30,10 +30,13 @@ export async function startUi(cli, ...args) {
   return { ...JSON.parse(printed), command };
 }
 
+export const LAPTOP = { viewport: { width: 1400, height: 900 } };
+export const PHONE = { viewport: { width: 390, height: 800 }, isMobile: true, hasTouch: true };
+
 /** A page in a browser of its own, with no cookies. The test fails if it throws, breaks its policy or reaches for another site. */
-export async function visit(url) {
+export async function visit(url, device = LAPTOP) {
   browser ??= await launchChromium();
-  const context = await browser.newContext({ viewport: { width: 1400, height: 900 } });
+  const context = await browser.newContext(device);
   contexts.push(context);
   context.setDefaultTimeout(60_000);
   const page = await context.newPage();

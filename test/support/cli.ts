@@ -37,7 +37,12 @@ export function cliFor(workspace, env = {}, { ownProcess = false } = {}) {
     expect(exitCode, stderr).toBe(1);
     return stderr;
   };
-  return { start, json, refusal, sql: (query) => Workspace.open(workspace).query(query) };
+  const printed = async (...args) => {
+    const { exitCode, stdout, stderr } = await carryOut(...args);
+    expect(exitCode, stderr).toBe(0);
+    return stdout;
+  };
+  return { start, json, printed, refusal, sql: (query) => Workspace.open(workspace).query(query) };
 }
 
 const folderOf = (pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`))[1];
@@ -57,7 +62,7 @@ export async function sitAt(command, reply) {
   command.stderr.on('data', (text) => {
     unread += text;
     if (!unread.endsWith('> ')) return;
-    const line = reply(/Choose one of: (.*)\n> $/.exec(unread)?.[1].split(', ') ?? null);
+    const line = reply(/(?:Choose one of: |请选择：)(.*)\n> $/.exec(unread)?.[1].split(', ') ?? null);
     unread = '';
     if (line === null) command.stdin.end();
     else command.stdin.write(`${line}\r\n`);

@@ -63,8 +63,14 @@ test('a wrong request is refused with its cause', async () => {
   expect(await answer('/runs/..%2F..')).toBe('404 There is no such run.');
   expect(await answer('/seat/none')).toBe('404 There is no such seat.');
   expect(await answer('/tables', '{"board"')).toMatch(/^400 The request/);
-  const table = { board: '7p_seer_witch', language: 'en', people: 1, opponent: 'random' };
-  expect(await answer('/tables', JSON.stringify({ ...table, people: 8 }))).toBe('400 7p_seer_witch has only 7 seats');
+  const table = { board: '7p_seer_witch', language: 'en', people: ['Ann'], opponent: 'random' };
+  expect(await answer('/tables', JSON.stringify({ ...table, people: Array(8).fill('') }))).toBe(
+    '400 7p_seer_witch has only 7 seats',
+  );
+  expect(await answer('/tables', JSON.stringify({ ...table, people: ['Ann', ' ann'] }))).toBe(
+    '400 Someone is named twice',
+  );
+  expect(await answer('/tables', JSON.stringify({ ...table, people: ['random'] }))).toMatch(/^400 .* name of an agent/);
   expect(await answer('/tables', JSON.stringify({ ...table, opponent: 'some/model' }))).toMatch(
     /^400 There is no opponent/,
   );

@@ -1,15 +1,17 @@
 import { once } from 'node:events';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { execa } from 'execa';
 import getPort from 'get-port';
 import { expect, test } from 'vitest';
+import { packagePath } from '../../src/lib/package.js';
 import { startUi, textOf, visit } from '../support/browser.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { gatedEndpoint, mockEndpoint } from '../support/endpoint.js';
 import { eventually } from '../support/eventually.js';
 import { GAME } from '../support/games.js';
+import { expectOnlyChinese, linksOn, move, playUntil, SPEECH, toldTo } from '../support/playing.js';
 import { scratch, writeFile } from '../support/workspace.js';
-
-const SPEECH = '<img src=x onerror="window.ran = 1"><script>window.ran = 2</script> 我是好人';
 
 test('a run shows its progress, pace and spending as it goes, and why it stopped', async () => {
   let hurry = false;
@@ -17,7 +19,7 @@ test('a run shows its progress, pace and spending as it goes, and why it stopped
     if (!hurry) await sleep(100);
     while (!hurry && count > 200) await sleep(100);
   });
-  const cli = cliFor(scratch());
+  const cli = cliFor(join(scratch(), "Ann's runs"));
   const page = await visit((await startUi(cli)).url);
   const config = writeFile('battle.yaml', {
     game: GAME,
@@ -31,38 +33,20 @@ test('a run shows its progress, pace and spending as it goes, and why it stopped
   );
   hurry = true;
   await command;
-  await textOf(page.getByRole('alert')).toMatch(/The budget of 300 calls is spent[\s\S]*makto resume battle-/);
+  await textOf(page.getByRole('alert')).toContain('The budget of 300 calls is spent');
+  const [{ games }] = await cli.sql('SELECT count(*) AS games FROM games');
+  await textOf(page.locator('.stages .halted')).toContain(`Games ${games} of 20`);
   await textOf(page.locator('.figures')).toMatch(/300\s+of 300[\s\S]*33,000[\s\S]*\$0\.60/);
-  expect(await page.locator('.stages .halted').count()).toBe(1);
+
+  const resume = await page.getByRole('alert').locator('code').innerText();
+  expect((await command).stderr).toContain(resume);
+  const makto = `"${process.execPath}" "${packagePath('bin/makto.js')}"`;
+  await execa(resume.replace('makto', makto), { shell: true, cwd: scratch(), reject: false });
+  await textOf(page.locator('.figures')).toMatch(/of 600/);
+  expect(endpoint.requests.length).toBeGreaterThan(300);
 });
 
-/** Makes the move that is asked for, if one is. */
-async function move(page, { silently = false } = {}) {
-  const [form] = await page.locator('form').elementHandles();
-  if (!form) return;
-  const speaking = await page.getByLabel('Your speech').isVisible();
-  if (speaking && silently) return;
-  if (speaking) await page.getByLabel('Your speech').fill(SPEECH);
-  else await page.locator('.choices button').last().click();
-  await Promise.all([
-    page.waitForResponse((response) => response.request().method() === 'POST'),
-    page.locator('form .primary').click(),
-  ]);
-  await form.waitForElementState('hidden');
-}
-
-const playUntil = (pages, done, manner) =>
-  expect
-    .poll(
-      async () => {
-        if (await done()) return true;
-        for (const page of pages) await move(page, manner);
-      },
-      { timeout: 150_000, interval: 50 },
-    )
-    .toBe(true);
-
-const over = (page) => page.getByRole('link', { name: 'Open the replay' }).isVisible();
+const over = (page) => page.getByRole('link', { name: /Open the replay|查看回放/ }).isVisible();
 
 test('two people share a table through their own links, past a reload and a killed worker, and learn no hidden role', async () => {
   using endpoint = await mockEndpoint();
@@ -87,22 +71,9 @@ test('two people share a table through their own links, past a reload and a kill
     });
     const command = cli.start('battle', config, '--seed', 4, '--json');
     const host = await visit(`${url}/play?token=${token}`);
-    await eventually(() => host.getByLabel(/^Link for seat/).count()).toBe(2);
-    const links = await host.getByLabel(/^Link for seat/).evaluateAll((inputs) => inputs.map(({ value }) => value));
+    const links = await linksOn(host, 2);
     const pages = [await visit(links[0]), await visit(links[1])];
-    const told = pages.map((page) => {
-      const bodies = new Set();
-      page.on(
-        'response',
-        (response) =>
-          response.url().includes('/api/') &&
-          response.text().then(
-            (body) => bodies.add(body),
-            () => {},
-          ),
-      );
-      return bodies;
-    });
+    const told = pages.map(toldTo);
 
     for (const path of ['/', '/api/tables', '/api/runs', '/api/games', `/api/runs?token=${links[0].split('/').at(-1)}`])
       expect(await pages[0].evaluate(async (address) => (await fetch(address)).status, path)).toBe(401);
@@ -120,6 +91,11 @@ test('two people share a table through their own links, past a reload and a kill
       { silently: true },
     );
     await speaker.getByLabel('Your speech').fill('Half a thought');
+    // A new tab has none of the old one's session.
+    const tab = await speaker.context().newPage();
+    await tab.goto(speaker.url());
+    expect(await tab.getByLabel('Your speech').inputValue()).toBe('Half a thought');
+    await tab.close();
     await speaker.reload();
     expect(await speaker.getByLabel('Your speech').inputValue()).toBe('Half a thought');
     worker.command.kill('SIGKILL');
@@ -176,21 +152,21 @@ test('a table dealt in the browser offers only legal moves, and goes on after ma
   await eventually(() => page.getByRole('link', { name: 'Sit here' }).count()).toBe(7);
   const { tables } = await page.evaluate(async () => (await fetch('/api/tables')).json());
   const seats = await Promise.all(
-    tables[0].seats.map(async ({ key }) => ({ key, ...(await (await fetch(`${first.url}/api/seat/${key}`)).json()) })),
+    tables[0].places.map(async ({ key }) => ({ key, ...(await (await fetch(`${first.url}/api/seat/${key}`)).json()) })),
   );
   const wolf = seats.find(({ view }) => view.role === 'werewolf');
   const asked = await visit(`${first.url}/seat/${wolf.key}`);
   await textOf(asked.locator('.choices button')).toBe([1, 2, 3, 4, 5, 6, 7, '否'].join('\n'));
   await fetch(`${first.url}/api/seat/${wolf.key}`, {
     method: 'POST',
-    body: JSON.stringify({ id: '0_night_skill_wolf', text: '8' }),
+    body: JSON.stringify({ action: 'answer', id: '0_night_skill_wolf', text: '8' }),
   });
-  await textOf(asked.getByRole('alert')).toBe('That is not a legal move.');
+  await textOf(asked.getByRole('alert')).toBe('不能这样行动。');
   expect((await fetch(`${first.url}/api/seat/${wolf.key}/replay`)).status).toBe(404);
   expect(JSON.stringify(await page.context().cookies())).not.toContain(first.token);
   page.once('dialog', (dialog) => dialog.accept());
   await page.getByRole('button', { name: 'Close table' }).click();
-  await textOf(asked.getByRole('status')).toBe('This table has been closed.');
+  await textOf(asked.getByRole('status')).toBe('这一桌已经关闭。');
   expect(await (await fetch(`${first.url}/api/tables`)).text()).not.toContain(wolf.key);
   expect(await (await fetch(`${first.url}/api/runs/${tables[0].run_id}`)).text()).not.toContain('seed');
 
@@ -203,10 +179,15 @@ test('a table dealt in the browser offers only legal moves, and goes on after ma
   first.command.kill('SIGINT');
   expect((await first.command).exitCode).toBe(0);
   expect(await processesMentioning(workspace)).toEqual([]);
-  await textOf(page.getByRole('alert')).toContain('not answering');
+  await textOf(page.getByRole('alert')).toContain('服务器没有响应');
   await startUi(cli, ...args);
   await eventually(() => page.getByRole('alert').count()).toBe(0);
   await playUntil([page], () => over(page));
+  await page.getByRole('link', { name: '查看回放' }).click();
+  await page.getByLabel('视角').waitFor();
+  // The players' speeches and names are their own.
+  await page.locator('[data-event=speech]').evaluateAll((all) => all.map((each) => each.remove()));
+  await expectOnlyChinese(page, ['paid']);
   expect(await cli.sql('SELECT agent, count(*) AS seats FROM seats GROUP BY agent ORDER BY agent')).toEqual([
     { agent: 'human', seats: 1 },
     { agent: 'paid', seats: 6 },

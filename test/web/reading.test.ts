@@ -5,6 +5,7 @@ import { battle } from '../../src/arena/battle.js';
 import { adoptDataset } from '../../src/datasets/adopt.js';
 import { buildKtoDataset } from '../../src/datasets/kto.js';
 import { buildSftDataset } from '../../src/datasets/sft.js';
+import { quote } from '../../src/games/quote.js';
 import { extract } from '../../src/labels/extract.js';
 import { verify } from '../../src/labels/verify.js';
 import { between, percent, signed } from '../../src/lib/figures.js';
@@ -24,6 +25,7 @@ const sql = (query) => workspace.query(query);
 let context;
 let url;
 let spoken;
+let judged;
 
 beforeAll(async () => {
   using writer = await mockEndpoint((body) => {
@@ -58,6 +60,7 @@ beforeAll(async () => {
   );
   await extract(context);
   await verify(context);
+  judged = judge.requests.map(({ body }) => body.messages[1].content);
   [spoken] = await sql(`SELECT * FROM turns JOIN seats USING (game_id, seat) JOIN labels USING (game_id, turn)
                         WHERE agent = '${WRITER}' AND kind = 'speech' AND good ORDER BY game_id, turn`);
   ({ url } = await startUi(cliFor(workspace.root)));
@@ -85,6 +88,16 @@ describe('games', () => {
     await page.reload();
     await shows(`SELECT game_id || '/' || min(turn) AS id FROM labels JOIN seats USING (game_id, seat) JOIN games USING (game_id)
                  WHERE winner = 'village' AND agent = 'flawed' AND rule = 'village_abstains' GROUP BY game_id`);
+  });
+
+  test('past the last page show the last, and a new filter starts from its first', async () => {
+    const page = await visit(`${url}/games?page=9`);
+    await textOf(page.locator('.pager')).toBe('31–60 of 60');
+    await page.getByLabel('Previous page').click();
+    await textOf(page.locator('.pager')).toBe('1–30 of 60');
+    await page.getByLabel('Next page').click();
+    await page.getByLabel('agent').selectOption('flawed');
+    await textOf(page.locator('.pager')).toBe('1–30 of 58');
   });
 
   test('are searched by any text, which leads to its turn', async () => {
@@ -125,6 +138,14 @@ describe('a replay', () => {
     await textOf(section('Private reasoning')).toContain(`secret ${MARKUP}`);
     await textOf(section('Labels')).toContain(spoken.reason);
     await textOf(section('Verdict')).toMatch(/contradiction[\s\S]*Wrong: <\/script>/);
+    const [prompt, speech] = await section('Verdict').locator('.case pre').allTextContents();
+    expect(judged.some((request) => request.includes(`situation: ${quote(prompt)}\nspeech: ${quote(speech)}`))).toBe(
+      true,
+    );
+    expect([speech, await section('Verdict').locator('.case').textContent()]).toEqual([
+      MARKUP,
+      expect.not.stringContaining(`secret ${MARKUP}`),
+    ]);
   });
 
   test('is stepped by keyboard through every turn, to the deaths and ballots that were stored', async () => {
@@ -170,6 +191,8 @@ describe('a replay', () => {
     const seen = await page.locator('.replay').innerText();
     expect(seen).toContain(MARKUP);
     expect(seen).not.toMatch(/secret|The pack|wolves attack|checks \d|names \d|potion|heals|writer/);
+    expect(await page.locator('.moment').last().getAttribute('aria-current')).toBe('true');
+    expect(await page.locator('main').innerText()).not.toMatch(/ won\b|\bdraw\b/);
 
     await page.getByLabel('Point of view').selectOption(String(spoken.seat));
     await eventually(roles).toEqual(seats.map(({ role }) => (role === 'werewolf' ? role : undefined)));
@@ -191,6 +214,19 @@ describe('a replay', () => {
     await textOf(page.locator('.inspector')).toContain(spoken.reason);
     await page.keyboard.press('End');
     await textOf(page.locator('.moment[aria-current=true]')).toMatch(/won|draw/);
+  });
+
+  test('of Who is the Spy explains a tie and the last round, and gives the rewards', async () => {
+    const spy = stageContext({ game: { name: 'spy', max_rounds: 1 } });
+    await battle(spy, 'battle', { games: 12, concurrency: 4, seating: { self_play: 'random' } });
+    const [{ game_id }] = await spy.workspace.query(
+      `SELECT game_id FROM (SELECT game_id, count(*) AS votes FROM turns WHERE kind = 'vote' GROUP BY game_id, target
+                            QUALIFY votes = max(votes) OVER (PARTITION BY game_id) AND votes > 1)
+       JOIN games USING (game_id) WHERE winner = 'draw' GROUP BY game_id HAVING count(*) = 2 ORDER BY 1`,
+    );
+    const page = await visit(`${(await startUi(cliFor(spy.workspace.root))).url}/games/${game_id}`);
+    await textOf(page.locator('.timeline')).toMatch(/Seats \d and \d are tied, and the lot falls on seat \d/);
+    await textOf(page.getByRole('region', { name: 'Result' })).toMatch(/Round 1 was the last.*Rewards: /s);
   });
 
   test('has a plain form for a game that it has never heard of', async () => {
@@ -256,7 +292,13 @@ describe('a dataset', () => {
     const [first] = await sql(
       "FROM dataset_rows WHERE role = 'witch' AND NOT label AND kind = 'vote' ORDER BY game_id, turn",
     );
-    await textOf(page.locator('.rows .completion').first()).toBe(first.completion);
+    await textOf(page.locator('.rows .completion').first()).toMatch(/^(vote|投票玩家): /);
+    await page.getByText('The conversation').first().click();
+    await eventually(() => page.locator('.message pre').allTextContents()).toEqual([
+      ...first.prompt.map(({ content }) => content),
+      first.completion,
+    ]);
+    await textOf(page.locator('.message.trained')).toContain('trained on');
     await page.locator('.rows a').first().click();
     await textOf(page.locator('.inspector h2')).toMatch(new RegExp(`Witch’s vote\\s+turn ${first.turn}`));
   });
@@ -292,7 +334,15 @@ describe('a dataset', () => {
     await textOf(page.locator('.finding').first()).toContain('The judge is wrong.');
     await open(unlabelled);
     await press('Good');
+    await page.getByLabel('Why').fill('Typed, and stepped away from.');
+    await page.getByLabel('Step on').click();
+    await eventually(() => sql(`SELECT note FROM overrules WHERE note LIKE 'Typed%'`)).toHaveLength(1);
+    await open(unlabelled);
     await press('Bad');
+    await page.goto(`${url}/datasets/${before.dataset}`);
+    await textOf(page.getByRole('alert')).toMatch(
+      new RegExp(`overrules of \\d turns have changed.*makto rebuild ${before.dataset} --workspace`),
+    );
 
     const after = await buildKtoDataset(plain);
     const isRejected = ({ game_id, turn }) => game_id === rejected.game_id && turn === rejected.turn;
@@ -304,7 +354,12 @@ describe('a dataset', () => {
     expect(after.left_out['rows overruled']).toBe(1);
     expect(after.overrules).toHaveLength(3);
     expect(after.overrules.find(isRejected)).toMatchObject({ label: 'good', note: 'The judge is wrong.' });
-    const [{ sources }] = (await lineageOf(workspace, after.dataset)).origins;
+    const [{ sources, overrules }] = (await lineageOf(workspace, after.dataset)).origins;
+    expect(overrules.map(({ note }) => note).sort()).toEqual([
+      '',
+      'The judge is wrong.',
+      'Typed, and stepped away from.',
+    ]);
     expect(sources.filter(({ rule }) => rule === 'overruled')).toHaveLength(2);
     expect(await rowsOf(before)).toEqual(rows);
     const imitated = await rowsOf(await buildSftDataset(plain, { where: `game_id = '${rows[0].game_id}'` }));
@@ -366,8 +421,6 @@ test('the leaderboard has the ratings and the head-to-head rates of makto stats'
   expect(
     (await cellsOf(page.locator('.matrix'))).map((cells) => cells.slice(1).map((cell) => cell.replace(/%.*/, '%'))),
   ).toEqual(
-    names.map((row) =>
-      names.map((column) => (rateOf(row, column) === undefined ? '·' : percent(rateOf(row, column), 0))),
-    ),
+    names.map((row) => names.map((column) => (rateOf(row, column) === undefined ? '·' : percent(rateOf(row, column))))),
   );
 });

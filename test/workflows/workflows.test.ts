@@ -31,6 +31,7 @@ const FAKES = {
   demonstrate: ['demonstrate', () => ({ batch: 'demonstrated' })],
   buildSftDataset: ['sft rows', () => ({ dataset: 'sft-rows' })],
   battle: ['battle', (n) => ({ batch: `battle-${n}` })],
+  holdStudy: ['study', () => ({})],
   extract: ['label', (n) => ({ variant: `variant-${n}` })],
   verify: ['verify', (n) => ({ verifier: `verifier-${n}` })],
   buildRowsFromPlay: ['kto rows', (n) => ({ dataset: `kto-rows-${n}` })],
@@ -130,6 +131,7 @@ const GENERATION = ['battle', ...KTO, 'promotion'];
 const ON_THEIR_OWN = [
   ['importGames', { paths: records }, ['import']],
   ['battle', {}, ['battle']],
+  ['study', { config: { study: { people: ['Ann'], models: ['random'] } } }, ['study']],
   ['extract', {}, ['label']],
   ['verify', {}, ['label', 'verify']],
   ['dataset', { objective: 'sft' }, ['sft rows']],

@@ -2,6 +2,8 @@ import { type Command, Option } from 'commander';
 import { filterIn, oneMore } from '../options.js';
 import { command, filtered, overridable } from './shared.js';
 
+const PSEUDONYMS = ['--pseudonyms', "write person-1, person-2 and so on in place of people's names"] as const;
+
 /** The commands that only read the workspace. */
 export function addReports(program: Command): void {
   filtered(command(program, 'stats', 'win rates, ratings, behaviour and spending over stored games'))
@@ -61,9 +63,15 @@ export function addReports(program: Command): void {
 
   filtered(exported('games', "write games as the original release's log folders"))
     .option('--format <name>', 'the format', 'original')
+    .option(...PSEUDONYMS)
     .action(async (options) => (await import('../export.js')).writeGames(filterIn(options), options));
 
+  filtered(exported('people', 'write the seats, turns and guesses of games with people as CSV files'))
+    .option(...PSEUDONYMS)
+    .action(async (options) => (await import('../export.js')).writePeople(filterIn(options), options));
+
   exported('dataset <id>', 'write an SFT, KTO or DPO dataset for another trainer')
+    .option(...PSEUDONYMS)
     .addOption(oneOf('--format <name>', 'the type of file', ['jsonl', 'parquet', 'arrow', 'csv']))
     .addOption(oneOf('--for <trainer>', 'whose columns to write', ['trl', 'llama-factory']))
     .action(async (id, options) => (await import('../export.js')).writeDataset(id, options));

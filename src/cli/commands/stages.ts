@@ -56,6 +56,15 @@ export function addStages(program: Command): void {
       return start('battle', { ...options, config }, {}, flags);
     });
 
+  run('study <config>', 'have people play with models, and guess which seats those were')
+    .option('--model <model>', 'the model that plays as the agents "sft" and "champion"')
+    .action((config, { model, ...options }) => start('study', { ...options, config }, {}, { 'use.sft_model': model }));
+
+  run(
+    'rebuild <dataset>',
+    'build a dataset again from the same games and settings, with the overrules of today',
+  ).action(async (dataset, options) => (await import('../rebuild.js')).rebuildDataset(dataset, options));
+
   filtered(stage('extract', 'label good and bad actions, votes and speeches'))
     .option(...RULES)
     .action((options) => start('extract', options, filterIn(options), labelFlags(options.rules, options.agent)));

@@ -1,4 +1,4 @@
-import { mapValues } from 'es-toolkit';
+import { mapValues, uniq } from 'es-toolkit';
 import { digest } from '../../lib/digest.js';
 import type { GamePlugin } from '../plugin.js';
 import { originalMultiplier } from './datasets/original-multipliers.js';
@@ -68,6 +68,11 @@ export const werewolfPlugin: GamePlugin = {
 
   lobby: {
     boards: Object.keys(BOARDS),
+    languagesFor(base, trainedOn) {
+      // A model that knows only the terse style, which is English, can read nothing else.
+      if (trainedOn.length > 0 && trainedOn.every((wording) => wording === 'terse')) return ['en'];
+      return uniq([...trainedOn.filter((wording) => wording !== 'terse'), String(base.language), 'en', 'zh']);
+    },
     settingsFor(base, table, trainedOn) {
       const terse =
         table.language === 'en' && (trainedOn.length > 0 ? trainedOn.includes('terse') : base.style === 'terse');

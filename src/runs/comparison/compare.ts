@@ -1,10 +1,13 @@
 import { clamp, compact, groupBy, mapValues, uniq, uniqBy } from 'es-toolkit';
+import { isRemote } from '../../agents/spec.js';
 import { InputError } from '../../lib/errors.js';
 import { type Cost, totalCost } from '../../stage/budget.js';
+import { readSpending } from '../../stage/ledger.js';
+import { ledgerFile } from '../../stage/run-files.js';
 import { idOf } from '../../store/names.js';
 import type { Workspace } from '../../store/workspace.js';
-import { errorOf, requireRun } from '../history.js';
-import { isSweep } from '../sweep-runs.js';
+import { errorOf, requireRun, type StoredRun } from '../history.js';
+import { isSweep, ownerOf } from '../sweep-runs.js';
 import { type Group, groupRuns } from './groups.js';
 import { costOfRun, type Result, resultsOf } from './results.js';
 import { correlationOf, difference, type Margins, overSeeds, pairedDifference } from './statistics.js';
@@ -14,6 +17,8 @@ type ComparedVariant = Pick<Group, 'name' | 'settings'> & {
   runs: string[];
   /** Of one run by itself, on average. */
   cost: Cost | null;
+  /** Whether the cost leaves out calls to an agent with no price. */
+  unpriced?: boolean;
 };
 
 /** One metric of one variant. The difference is from the baseline variant. */
@@ -85,11 +90,22 @@ function baselineOf(workspace: Workspace, ids: string[], groups: Group[], chosen
   return group.name;
 }
 
+/** A sweep's runs share a ledger. */
+const callsUnpriced = (workspace: Workspace, run: StoredRun): boolean =>
+  Object.values(run.config.agents).some((spec) => isRemote(spec) && !spec.price) &&
+  readSpending(ledgerFile(workspace, ownerOf(run))).unpriced_calls > 0;
+
 function describe(workspace: Workspace, { name, settings, runs }: Group): ComparedVariant {
   const finished = runs.filter(({ status }) => status === 'finished');
   const costs = compact(finished.map((run) => costOfRun(workspace, run)));
   const cost = costs.length > 0 ? mapValues(totalCost(costs), (total) => total / costs.length) : null;
-  return { name, settings, runs: finished.map(({ id }) => id), cost };
+  return {
+    name,
+    settings,
+    runs: finished.map(({ id }) => id),
+    cost,
+    unpriced: finished.some((run) => callsUnpriced(workspace, run)),
+  };
 }
 
 function compareMetric(results: Seeded[], baseline: string): ComparedMetric[] {

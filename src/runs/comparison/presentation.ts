@@ -2,6 +2,7 @@
 
 import { compact, groupBy, uniq } from 'es-toolkit';
 import { between, count, money, percent, points } from '../../lib/figures.js';
+import { costText } from '../wording.js';
 import type { ComparedMetric, RunComparison } from './compare.js';
 
 /** The metrics that a test is judged by, in order of preference. A test with none of them is judged by its first. */
@@ -71,14 +72,14 @@ export function tableOfComparison({ baseline, variants, metrics }: RunComparison
   const ordered = [...headline, ...metrics.filter((row) => !headline.includes(row))];
   const described = new Set<string>();
   const cellsOf = (row: ComparedMetric): string[] => {
-    const { settings = {}, cost = null } = variants.find(({ name }) => name === row.variant) ?? {};
+    const { settings = {}, cost = null, unpriced } = variants.find(({ name }) => name === row.variant) ?? {};
     const own = variants.find(({ name }) => name === baseline)?.settings ?? {};
     const changed = Object.entries(settings).filter(([key, value]) =>
       row.variant === baseline ? value !== 'null' : own[key] !== value,
     );
     const about = [
       count(cost && Math.round(cost.tokens)),
-      money(cost?.dollars ?? null),
+      cost ? costText({ ...cost, unpriced_calls: Number(unpriced ?? 0) }) : money(null),
       changed.map(([key, value]) => `${key}=${shortened(value)}`).join('\n'),
     ];
     const isFirst = !described.has(row.variant);

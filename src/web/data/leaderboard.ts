@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import type { Generation } from '../../evaluation/promotion.js';
-import { RATED, ratingsOf, winRates } from '../../evaluation/win-rates.js';
+import { gamesToRate, standingsOf } from '../../evaluation/standings.js';
+import { RATED } from '../../evaluation/win-rates.js';
 import { namesIn } from '../../lib/folders.js';
 import type { Workspace } from '../../store/workspace.js';
 
@@ -19,12 +20,13 @@ async function leaderboardOf(workspace: Workspace, { game: asked, board, anchor 
      WHERE ${RATED} AND game_id IN (SELECT game_id FROM seats WHERE seat = 2) GROUP BY game ORDER BY count(*) DESC, game`,
   );
   const { game, boards = [] } = played.find(({ game }) => game === asked) ?? played[0] ?? {};
-  const [ratings, pairings, generations] = await Promise.all([
-    ratingsOf(workspace, { game, board }, anchor),
-    winRates(workspace, { game, board }, 'opponent'),
-    workspace.query<Generation>('FROM generations'),
-  ]);
-  return { games: played.map(({ game }) => game), boards, ratings, pairings, generations };
+  const standings = await standingsOf(
+    workspace,
+    await gamesToRate(workspace, { game, board: board || undefined }),
+    anchor,
+  );
+  const generations = await workspace.query<Generation>('FROM generations');
+  return { games: played.map(({ game }) => game), boards, ...standings, generations };
 }
 
 /** Rating many games takes a while, so the last result is given at once, and renewed if games have been stored since. */
@@ -32,7 +34,9 @@ export function leaderboards(workspace: Workspace): (query: Query) => Promise<Le
   const cache = new LRUCache<string, { parts: string; board: Promise<Leaderboard>; renewing?: boolean }>({ max: 32 });
   return (query) => {
     const key = JSON.stringify([query.game, query.board, query.anchor]);
-    const parts = ['games', 'failed_games', 'generations'].flatMap((name) => namesIn(workspace.path(name))).join();
+    const parts = ['games', 'failed_games', 'generations', 'guesses']
+      .flatMap((name) => namesIn(workspace.path(name)))
+      .join();
     const last = cache.get(key);
     if (last && (last.parts === parts || last.renewing)) return last.board;
 

@@ -26,3 +26,14 @@ export const pageOf = <Item>(items: Item[], total: number, paging: Paging): Page
   size: PAGE_SIZE,
   total,
 });
+
+/** A page past the end, as after a filter has changed, gives the last one. */
+export async function paged<Query extends Paging, Item>(
+  query: Query,
+  read: (query: Query) => Page<Item> | Promise<Page<Item>>,
+): Promise<Page<Item>> {
+  const asked = await read(query);
+  if (asked.items.length > 0 || query.page === 1) return asked;
+  const first = await read({ ...query, page: 1 });
+  return first.total > PAGE_SIZE ? read({ ...query, page: Math.ceil(first.total / PAGE_SIZE) }) : first;
+}

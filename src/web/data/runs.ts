@@ -3,15 +3,16 @@ import { stringify } from 'yaml';
 import type { EpisodeCurve } from '../../evaluation/episodes.js';
 import type { Evaluation } from '../../evaluation/evaluate.js';
 import type { Generation } from '../../evaluation/promotion.js';
+import type { TaskEvaluation } from '../../evaluation/report.js';
+import { type Figures, studyFigures, taskFigures, tournamentFigures } from '../../evaluation/tables.js';
+import type { Tournament } from '../../evaluation/tournament.js';
 import { errorOf, readRun, readRuns, type StoredRun } from '../../runs/history.js';
 import { readMonitor } from '../../runs/monitor.js';
-import { isSweep, ownerOf } from '../../runs/sweep-runs.js';
-import { readSpending } from '../../stage/ledger.js';
-import { ledgerFile } from '../../stage/run-files.js';
-import { labelOf } from '../../store/names.js';
+import { outlineOf, resumeCommand } from '../../runs/outline.js';
+import { isSweep } from '../../runs/sweep-runs.js';
 import type { Row } from '../../store/tables.js';
 import type { Workspace } from '../../store/workspace.js';
-import { hidesRoles } from '../lobby.js';
+import { hidesRoles } from '../play/tables.js';
 import { trainingOf } from './curves.js';
 import { type Page, type Paging, pageOf, sliceOf } from './paging.js';
 import { progressOf } from './stages.js';
@@ -21,19 +22,13 @@ export type RunLine = ReturnType<typeof lineOf>;
 export type RunPage = NonNullable<Awaited<ReturnType<typeof runPage>>>;
 
 function lineOf(workspace: Workspace, run: StoredRun) {
-  const { id, workflow, status, started_at, limits } = run;
+  const { sweep, seed: _seed, ...outline } = outlineOf(workspace, run);
   return {
-    run_id: id,
-    ...labelOf(workspace, id),
-    part_of: run.sweep,
-    workflow,
-    status,
-    started_at,
-    limits,
-    spent: readSpending(ledgerFile(workspace, ownerOf(run))),
+    ...outline,
+    part_of: sweep,
     error: errorOf(run),
     stage:
-      status === 'running' ? progressOf(workspace, run).stages.find(({ state }) => state === 'running') : undefined,
+      run.status === 'running' ? progressOf(workspace, run).stages.find(({ state }) => state === 'running') : undefined,
   };
 }
 
@@ -53,6 +48,16 @@ function episodeCurvesOf({ outcome }: StoredRun): { batch: string; candidate: st
   );
 }
 
+/** The tables that a command prints, and that no other card has. */
+function figuresOf({ workflow, outcome }: StoredRun): Figures[] {
+  if (outcome?.status !== 'finished') return [];
+  const { result } = outcome;
+  if (workflow === 'tournament') return tournamentFigures(result as Tournament);
+  if (workflow === 'study') return studyFigures(result as Parameters<typeof studyFigures>[0]);
+  const { candidate, summary } = result as TaskEvaluation;
+  return workflow === 'evaluateTasks' ? [taskFigures(candidate, summary)] : [];
+}
+
 export async function runPage(workspace: Workspace, id: string) {
   const run = readRun(workspace, id);
   if (!run) return undefined;
@@ -62,6 +67,8 @@ export async function runPage(workspace: Workspace, id: string) {
   return {
     ...lineOf(workspace, run),
     stages,
+    resume: resumeCommand(workspace, run),
+    figures: figuresOf(run),
     sweep: isSweep(run) ? await sweepPage(workspace, run) : undefined,
     trainings: models.map((model) => trainingOf(workspace, model)).reverse(),
     monitor: await readMonitor(workspace, run),

@@ -1,9 +1,13 @@
 import useSWR, { type SWRConfiguration, type SWRResponse } from 'swr';
 import { parseConfined } from '../../lib/bidi.js';
 
+/** The server gave no answer at all. */
+export class Unreachable extends Error {}
+
 async function request<Result>(path: string, init?: RequestInit): Promise<Result> {
   const response = await fetch(`/api${path}`, init).catch(() => {
-    throw new Error('makto ui is not answering. This page carries on when it is back.');
+    const outlook = init ? 'That was not done: try again once it is back.' : 'This page carries on when it is back.';
+    throw new Unreachable(`makto ui is not answering. ${outlook}`);
   });
   if (!response.ok) throw new Error(await response.text());
   return parseConfined(await response.text());

@@ -1,30 +1,27 @@
 // First, so that a skin's own styles come after them.
 import './styles/base.css';
 import './styles/views.css';
+import './styles/play.css';
 import './styles/replay.css';
 import { createRoot } from 'react-dom/client';
 import { Redirect, Route, Switch } from 'wouter';
 import { Empty } from './parts/empty.js';
 import { Shell } from './parts/shell.js';
+import { PlayerView } from './play/player.js';
 import { DatasetView } from './views/dataset.js';
 import { DatasetsView } from './views/datasets.js';
-import { GameView } from './views/game.js';
+import { GameView, GuestGameView } from './views/game.js';
 import { GamesView } from './views/games.js';
 import { LeaderboardView } from './views/leaderboard.js';
 import { LobbyView } from './views/lobby.js';
 import { RunView } from './views/run.js';
 import { RunsView } from './views/runs.js';
-import { SeatView } from './views/seat.js';
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <Switch>
-    <Route path="/seat/:key">{({ key }) => <SeatView seatKey={key} />}</Route>
+    <Route path="/seat/:key">{({ key }) => <PlayerView linkKey={key} />}</Route>
     <Route path="/seat/:key/replay/:moment?">
-      {({ key, moment }) => (
-        <main>
-          <GameView path={`/seat/${key}/replay`} moment={moment} guest />
-        </main>
-      )}
+      {({ key, moment }) => <GuestGameView path={`/seat/${key}/replay`} moment={moment} />}
     </Route>
     <Route>
       <Shell>

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { buildSftDataset } from '../../../src/datasets/sft.js';
 import { extract } from '../../../src/labels/extract.js';
+import { testOffline } from '../../../src/plugins/werewolf/evaluation/offline.js';
 import { checkFacts } from '../../../src/plugins/werewolf/labels/fact-check.js';
 import { eventsIn } from '../../../src/plugins/werewolf/labels/turn-facts.js';
 import { readGames } from '../../../src/store/games.js';
@@ -32,6 +33,11 @@ describeWithReferenceData('the human games', () => {
   beforeAll(async () =>
     expect(await importRecords(context, [referenceData('expert')])).toMatchObject({ added: 24, failed: 0 }),
   );
+
+  test("give the players' own wolf F1, near the 0.742 that the paper has for all 51", async () => {
+    const { metrics } = await testOffline(context, { candidate: 'random' });
+    expect(metrics.find(({ metric }) => metric === 'offline_wolf_f1').baseline_value).toBeCloseTo(0.761, 3);
+  });
 
   test.each(['zh', 'en'])('replay in %s to their winners, with the published counts', async (language) => {
     const count = (condition) => `count(*) FILTER (${condition})`;

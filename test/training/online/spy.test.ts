@@ -5,6 +5,7 @@ import { intersection, once } from 'es-toolkit';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { developmentPython } from '../../../scripts/development-python.js';
+import { signed } from '../../../src/lib/figures.js';
 import { packagePath } from '../../../src/lib/package.js';
 import { Workspace } from '../../../src/store/workspace.js';
 import { deliver, inboxFile } from '../../../src/training/online/rollouts.js';
@@ -12,6 +13,7 @@ import { cellsOf, startUi, textOf, visit } from '../../support/browser.js';
 import { cliFor, processesMentioning } from '../../support/cli.js';
 import { answersJournalled, completion, legalAnswer, mockEndpoint, refusal } from '../../support/endpoint.js';
 import { eventually } from '../../support/eventually.js';
+import { expectPrinted } from '../../support/figures.js';
 import { withCards } from '../../support/gpus.js';
 import { LONG } from '../../support/long.js';
 import { distance, runIn, SPY, tinyRun, trainFrom, weightsOf } from '../../support/online.js';
@@ -102,8 +104,23 @@ describe('an adversarial run', () => {
     await textOf(card).toMatch(/dashes are random play.*Complete groups\s+3 of 3/s);
     await card.getByText('Reward by task').click();
     expect((await cellsOf(card.locator('table'))).map(([task]) => task)).toEqual(['task-4', 'task-5', 'task-6']);
+    await expectPrinted(card.locator('table'), stdout, { columns: 3 });
+
+    const { learners } = await cli.json('monitor');
+    const { update, value } = learners.at(-1).curves['val/reward'].at(-1);
+    await card.locator('svg circle').last().hover({ force: true });
+    await eventually(() => card.locator('[aria-label=tip]').first().textContent()).toContain(
+      `validation, update ${update}: ${value.toFixed(3)}`,
+    );
+
     await card.locator('table a').first().click();
     await page.getByText('Round 1').first().waitFor();
+    const [episode] = await cli.sql(
+      `FROM episodes WHERE side = 'spies' AND game_id = '${/games\/(\w+)/.exec(page.url())[1]}'`,
+    );
+    await textOf(page.getByRole('region', { name: 'Result' })).toContain(
+      `advantage ${signed(episode.advantage, 2)} for the spies, in update ${episode.update}`,
+    );
     await page.keyboard.press('End');
     const [{ options }] = await cli.sql(`FROM games WHERE game_id = '${/games\/(\w+)/.exec(page.url())[1]}'`);
     await textOf(page.locator('main')).toContain(JSON.parse(options).spy_word);

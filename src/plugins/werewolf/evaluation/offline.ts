@@ -11,13 +11,14 @@ import { recordsTrainedOn } from '../../../models/ancestry.js';
 import { AMONG_GAMES, type GameOutline, readGames, storeBatch } from '../../../store/games.js';
 import { recordNames, withoutTranslations } from '../../../store/records.js';
 import { type GameFilter, selectGames } from '../../../store/selection.js';
+import type { Move } from '../game/events.js';
 import type { WerewolfSettings } from '../game/options.js';
 import { answerOffline, type OfflineAnswer, villageBallots } from './offline-answers.js';
 
-/** With no baseline, the people who played are the baseline. They named no roles. */
+/** With no baseline, the people who played are the baseline. */
 const PEOPLE = 'expert';
 
-/** `wolves` is null for an unusable guess, and missing where none was asked for. */
+/** `wolves` is null for an unusable guess, and missing where a person recorded none. */
 type Answer = Pick<OfflineAnswer, 'turn' | 'vote' | 'fallback'> & { wolves?: number[] | null };
 
 interface Truth {
@@ -67,7 +68,12 @@ export async function testOffline(
 
   const total = (game: GameOutline, answers: Record<string, Answer[]> | undefined, count: Metric): Count => {
     const wolves = game.seats.filter(({ role }) => role === 'werewolf').map(({ seat }) => seat);
-    const recorded = villageBallots(game).map(({ turn, target }) => ({ turn, vote: target, fallback: false }));
+    const recorded = villageBallots(game).map(({ turn, target, move }) => ({
+      turn,
+      vote: target,
+      fallback: false,
+      wolves: (JSON.parse(move) as Move).suspects,
+    }));
     const counts = (answers?.[game.game.game_id] ?? recorded).map((answer) => {
       const others = game.seats.map(({ seat }) => seat).filter((seat) => seat !== game.turns[answer.turn - 1]?.seat);
       return count(answer, { wolves, others });

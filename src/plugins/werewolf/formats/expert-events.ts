@@ -49,7 +49,13 @@ export const expertEvents = {
     identity_label: bySeat(guess).nullish(),
     call_for_vote: z.array(target).nullish(),
   }),
-  voted: content({ player: seatNumber, day, voted_to_player: target, reason: text }),
+  voted: content({
+    player: seatNumber,
+    day,
+    voted_to_player: target,
+    reason: text,
+    role_prediction: bySeat(guess).nullish().catch(null),
+  }),
   vote_results: z.object({ content: bySeat(target).nullable() }),
   end: z.object({
     winner: z

@@ -39,6 +39,13 @@ export function readExpertRecord(path: string): ForeignGame {
   };
 }
 
+/** A guess may list several roles, or none. Only one that names a wolf and nothing else is an accusation. */
+function suspectsIn(prediction: Record<string, Role[]> | null | undefined): Pick<Move, 'suspects'> {
+  const guesses = Object.entries(prediction ?? {}).filter(([, roles]) => roles.length > 0);
+  const accused = guesses.filter(([, roles]) => roles.every((role) => role === 'werewolf'));
+  return guesses.length > 0 ? { suspects: accused.map(([seat]) => Number(seat)) } : {};
+}
+
 class Reader {
   readonly moves: RecordedMove[] = [];
   readonly claims: Claim[] = [];
@@ -100,10 +107,15 @@ class Reader {
         this.#readSummary(event);
         break;
       case 'voted': {
-        const { player, day, voted_to_player, reason } = event.read(schemas.voted);
+        const { player, day, voted_to_player, reason, role_prediction } = event.read(schemas.voted);
         this.#round = day;
         const notes = day.pk ? '' : this.notes.digest(player, day.day);
-        this.#add(where, { step: 'vote', ...day }, player, { target: voted_to_player, notes, reason });
+        this.#add(where, { step: 'vote', ...day }, player, {
+          target: voted_to_player,
+          notes,
+          reason,
+          ...suspectsIn(role_prediction),
+        });
         break;
       }
       case 'vote_results':

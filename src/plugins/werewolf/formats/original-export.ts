@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AMONG_GAMES, type GameOutline, readGames, type StoredTurn } from '../../../store/games.js';
+import { type Pseudonyms, underPseudonyms } from '../../../store/people.js';
 import type { Workspace } from '../../../store/workspace.js';
 import type { Move } from '../game/events.js';
 import { eventsIn } from '../labels/turn-facts.js';
@@ -9,7 +10,12 @@ import { FALLBACK_ATTEMPT } from './original-players.js';
 import { PROVENANCE_FILE, provenanceOf } from './provenance.js';
 
 /** Writes games as the original release's runners do. */
-export async function exportOriginal(workspace: Workspace, gameIds: string[], out: string): Promise<void> {
+export async function exportOriginal(
+  workspace: Workspace,
+  gameIds: string[],
+  out: string,
+  pseudonyms: Pseudonyms = new Map(),
+): Promise<void> {
   const written = new Map<string, number>();
   for await (const games of readGames(workspace, gameIds)) {
     const rows = await workspace.query<{ place: string; prompt: string }>(
@@ -17,7 +23,8 @@ export async function exportOriginal(workspace: Workspace, gameIds: string[], ou
       { games: games.map(({ game }) => game.game_id) },
     );
     const prompts = new Map(rows.map(({ place, prompt }) => [place, prompt]));
-    for (const game of games) {
+    for (const stored of games) {
+      const game = { ...stored, seats: underPseudonyms(stored.seats, pseudonyms) };
       const matchup = matchupFolder(game);
       const number = (written.get(matchup) ?? 0) + 1;
       written.set(matchup, number);

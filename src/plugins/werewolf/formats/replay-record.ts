@@ -56,6 +56,7 @@ const UNKNOWN_DETAILS: Omit<TurnDetails, 'messages'> = {
   prompt_source: 'rendered',
   calls: null,
   memory: null,
+  stand_in: null,
   shed: 0,
   response: null,
   reasoning: null,
@@ -116,7 +117,12 @@ export function replayRecord(foreign: ForeignGame): GameRecord {
     throw new InputError(
       `${origin}: the log is not of the game that ${PROVENANCE_FILE} describes. If you changed it, delete that file`,
     );
-  const agents = foreign.agents.map((agent, index) => ({ agent, agent_id: provenance?.agent_ids[index] ?? null }));
+  const agents = foreign.agents.map((agent, index) => ({
+    agent,
+    agent_id: provenance?.agent_ids[index] ?? null,
+    person: provenance?.people.includes(index + 1) ?? false,
+  }));
+  for (const [index, { details }] of turns.entries()) details.stand_in = provenance?.stand_ins[index + 1] ?? null;
   // The id is a digest of the moves, so a copy is recognised whatever its path or formatting.
   const named = provenance ?? { game_id: digest(source, options.language, ...play), source, seed: null };
   return recordOf(werewolf, options, match, turns, agents, { ...pick(named, ['game_id', 'source', 'seed']), origin });

@@ -6,17 +6,23 @@ import { describeEvent } from './prompt.js';
 import type { View } from './view.js';
 import { wordingOf } from './wording/index.js';
 
-/** A human player always gets the full wording, even in a terse game, and is not asked for reasons. */
+/** A human player always gets the full wording, even in a terse game, and need give no reason. */
 export function briefingOf(view: View, ask: Ask | undefined): Briefing {
   const settings = { ...view.settings, style: 'full' } as const;
   const wording = wordingOf(settings);
   return {
     rules: wording.rules(settings),
     story: view.events.map((event) => describeEvent(wording, event)),
+    roleNames: wording.roles,
     form: ask && {
       question: wording.question(ask, view),
       choices: choicesOf(view, ask),
-      answerWith: (text) => jsonAnswer([[wording.keys[ask.step], text]]),
+      takesReason: wordingOf(view.settings).freeText && ask.step !== 'speech',
+      answerWith: (text, reason) =>
+        jsonAnswer([
+          ...(reason ? [[wording.keys.reason, reason] as [string, string]] : []),
+          [wording.keys[ask.step], text],
+        ]),
     },
   };
 }

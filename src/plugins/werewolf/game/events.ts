@@ -25,7 +25,11 @@ export const sameChoice = (a: Choice, b: Choice): boolean => a.target === b.targ
 /** The texts of an answer. Only `speech` reaches other seats, and only `notes` comes back to its author. */
 export type TextField = 'notes' | 'reason' | 'shown_role' | 'reads' | 'vote_call' | 'speech';
 
-export type Move = Choice & Partial<Record<TextField, string>>;
+export type Move = Choice &
+  Partial<Record<TextField, string>> & {
+    /** With a vote in a human game: the seats that the voter privately took for wolves, if they said. */
+    suspects?: number[];
+  };
 
 /** The rules' question to one seat. */
 export interface Ask extends Moment {

@@ -2,8 +2,8 @@ import { Check, Crosshair, Eye, FlaskConical, type LucideIcon, Moon, PawPrint, S
 import type { CSSProperties, ReactNode } from 'react';
 import { SeatChip } from '../../../skins/seat-chip.js';
 import type { TableProps } from '../../../skins/skin.js';
-import { capitalised } from '../../../skins/words.js';
-import { type Arrow, arrowsAt, chapterOf, fatesKnown, rolesKnown, type SeenEvent } from './knowledge.js';
+import { type Arrow, arrowsAt, fatesKnown, hourOf, rolesKnown, type SeenEvent } from './knowledge.js';
+import type { Words } from './words.js';
 
 const ICONS = new Map<string, LucideIcon>(
   Object.entries({
@@ -42,17 +42,17 @@ function ArrowLine({ seat, target, by, seats }: Arrow & { seats: number }): Reac
   );
 }
 
-type BallotsProps = { events: SeenEvent[]; seats: number[]; roleOf(seat: number): string | undefined };
+type BallotsProps = { events: SeenEvent[]; seats: number[]; roleOf(seat: number): string | undefined; words: Words };
 
-function Ballots({ events, seats, roleOf }: BallotsProps): ReactNode {
+function Ballots({ events, seats, roleOf, words }: BallotsProps): ReactNode {
   const ballots = events.filter((event) => event.type === 'ballot');
   if (ballots.length === 0) return null;
   return (
     <div className="scroller">
-      <table className="ballots" aria-label="Who voted for whom">
+      <table className="ballots" aria-label={words.ballots.label}>
         <thead>
           <tr>
-            <th>Votes by</th>
+            <th>{words.ballots.corner}</th>
             {seats.map((seat) => (
               <th key={seat}>
                 <SeatChip seat={seat} role={roleOf(seat)} />
@@ -64,7 +64,7 @@ function Ballots({ events, seats, roleOf }: BallotsProps): ReactNode {
           {ballots.map(({ day, pk, votes, expelled }) => (
             <tr key={`${day} ${pk}`}>
               <th>
-                Day {day}
+                {words.hour({ night: false, number: day })}
                 {pk && ' PK'}
               </th>
               {seats.map((seat) => {
@@ -87,11 +87,20 @@ function Ballots({ events, seats, roleOf }: BallotsProps): ReactNode {
   );
 }
 
-export function Table({ seats, events, moves, viewer, active, phase, onPick }: TableProps<SeenEvent>): ReactNode {
+export function Table({
+  seats,
+  events,
+  moves,
+  viewer,
+  active,
+  phase,
+  onPick,
+  words,
+}: TableProps<SeenEvent> & { words: Words }): ReactNode {
   const [known, fates] = [rolesKnown(events), fatesKnown(events)];
   const roleOf = (seat: number): string | undefined => seats[seat - 1]?.role ?? known.get(seat);
-  const chapter = chapterOf(phase ?? events.at(-1) ?? '0_night');
-  const night = chapter.startsWith('Night');
+  const hour = hourOf(phase ?? events.at(-1) ?? '0_night');
+  const { night } = hour;
   const at = (seat: number): CSSProperties => {
     const [x, y] = placeOf(seat, seats.length);
     return { left: `${x}%`, top: `${y}%`, width: `${tokenSize(seats.length)}%` };
@@ -100,11 +109,11 @@ export function Table({ seats, events, moves, viewer, active, phase, onPick }: T
     <>
       <div className={`round-table ${night ? 'night' : 'day'}`}>
         <p className="hour">
-          {night ? <Moon /> : <Sun />} {chapter}
+          {night ? <Moon /> : <Sun />} {words.hour(hour)}
         </p>
         <svg viewBox="0 0 100 100" aria-hidden="true">
           <circle cx="50" cy="50" r={RING} />
-          {arrowsAt(events, moves, chapter).map((arrow) => (
+          {arrowsAt(events, moves, hour).map((arrow) => (
             <ArrowLine key={arrow.seat} {...arrow} seats={seats.length} />
           ))}
         </svg>
@@ -118,8 +127,10 @@ export function Table({ seats, events, moves, viewer, active, phase, onPick }: T
               className={`token ${fate ? 'dead' : ''} ${placeOf(seat, seats.length)[1] < 40 ? 'upper' : ''}`}
               style={at(seat)}
               data-role={role}
-              title={[agent, fate].filter(Boolean).join(', ')}
-              aria-label={[`Seat ${seat}`, role, fate].filter(Boolean).join(', ')}
+              title={[agent, fate && words.fate(fate)].filter(Boolean).join(', ')}
+              aria-label={[words.seat(seat), role && words.role(role), fate && words.fate(fate)]
+                .filter(Boolean)
+                .join(', ')}
               aria-current={seat === active}
               aria-pressed={seat === viewer}
               disabled={!onPick}
@@ -128,14 +139,14 @@ export function Table({ seats, events, moves, viewer, active, phase, onPick }: T
               <strong>{seat}</strong>
               {Icon && <Icon />}
               <span className="caption">
-                {role && capitalised(role)}
-                {fate && <small>{fate.split(' ')[0]}</small>}
+                {role && words.role(role)}
+                {fate && <small>{words.fates[fate.cause]}</small>}
               </span>
             </button>
           );
         })}
       </div>
-      <Ballots events={events} seats={seats.map(({ seat }) => seat)} roleOf={roleOf} />
+      <Ballots events={events} seats={seats.map(({ seat }) => seat)} roleOf={roleOf} words={words} />
     </>
   );
 }

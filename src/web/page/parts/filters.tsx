@@ -5,11 +5,12 @@ import { useSearchParams } from 'wouter';
 import { count } from '../../../lib/figures.js';
 import type { Page } from '../../data/paging.js';
 
-export function useFilter(name: string): [value: string, set: (value: string) => void] {
+/** `dependents` are filters whose choices this one decides, and which are cleared when it changes. */
+export function useFilter(name: string, dependents: string[] = []): [value: string, set: (value: string) => void] {
   const [parameters, setParameters] = useSearchParams();
   const set = (value: string): void => {
     const next = new URLSearchParams(location.search);
-    next.delete('page');
+    for (const stale of ['page', ...dependents]) next.delete(stale);
     if (value) next.set(name, value);
     else next.delete(name);
     setParameters(next, { replace: name !== 'page' });
@@ -17,8 +18,10 @@ export function useFilter(name: string): [value: string, set: (value: string) =>
   return [parameters.get(name) ?? '', set];
 }
 
-export function Filter({ name, any, options = [] }: { name: string; any: string; options?: string[] }): ReactNode {
-  const [value, set] = useFilter(name);
+type FilterProps = { name: string; any: string; options?: string[]; dependents?: string[] };
+
+export function Filter({ name, any, options = [], dependents }: FilterProps): ReactNode {
+  const [value, set] = useFilter(name, dependents);
   return (
     <select aria-label={name} className={value && 'chosen'} value={value} onChange={({ target }) => set(target.value)}>
       <option value="">{any}</option>
@@ -29,7 +32,8 @@ export function Filter({ name, any, options = [] }: { name: string; any: string;
   );
 }
 
-export function Pager({ of: { start, size, total, items } }: { of: Page<unknown> }): ReactNode {
+/** While a list is `stale`, it is still that of the last filters, and its page means nothing under the new ones. */
+export function Pager({ of: { start, size, total, items }, stale }: { of: Page<unknown>; stale: boolean }): ReactNode {
   const [, setPage] = useFilter('page');
   const page = start / size + 1;
   const turnBy = (step: number): void => setPage(String(page + step));
@@ -37,10 +41,10 @@ export function Pager({ of: { start, size, total, items } }: { of: Page<unknown>
   return (
     <footer className="pager">
       {count(start + 1)}–{count(start + items.length)} of {count(total)}
-      <button type="button" aria-label="Previous page" disabled={page === 1} onClick={() => turnBy(-1)}>
+      <button type="button" aria-label="Previous page" disabled={stale || page === 1} onClick={() => turnBy(-1)}>
         <ChevronLeft />
       </button>
-      <button type="button" aria-label="Next page" disabled={start + size >= total} onClick={() => turnBy(1)}>
+      <button type="button" aria-label="Next page" disabled={stale || start + size >= total} onClick={() => turnBy(1)}>
         <ChevronRight />
       </button>
     </footer>

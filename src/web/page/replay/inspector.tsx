@@ -8,8 +8,9 @@ import type { Turn } from '../../../skins/skin.js';
 import { capitalised, spaced, when } from '../../../skins/words.js';
 import type { Row } from '../../../store/tables.js';
 import type { Replay } from '../../data/replay.js';
+import { Episodes } from './rewards.js';
 
-export type Overruling = (turn: Turn, label: Overrule['label'] | undefined) => ReactNode;
+export type Overruling = (turn: Turn, overrule: Overrule | undefined) => ReactNode;
 
 const PUBLIC_FIELDS = ['action', 'speech', 'target', 'potion', 'description', 'reply'];
 const PROMPT_TITLES: Record<Turn['prompt_source'], string> = {
@@ -30,6 +31,21 @@ const Section = ({ title, children }: { title: string; children: ReactNode }): R
     {children}
   </section>
 );
+
+/** The page around it is all-seeing, which the judge was not. */
+function JudgesCase({ turn, language }: { turn: Turn; language: string }): ReactNode {
+  return (
+    <details className="case">
+      <summary>All that the judge saw</summary>
+      <p className="quiet">
+        The speaker’s prompt, which names the speaker’s own role, and the speech. The other roles on this page, the
+        labels and the private reasoning were hidden from it.
+      </p>
+      <pre lang={language}>{turn.messages.map(({ content }) => content).join('\n\n')}</pre>
+      <pre lang={language}>{JSON.parse(turn.move).speech ?? turn.response}</pre>
+    </details>
+  );
+}
 
 function Verdict({ verdict }: { verdict: Row<'verdicts'> }): ReactNode {
   const faults = FAULTS.filter((fault) => verdict[fault]);
@@ -79,7 +95,12 @@ function Labels({ turn, replay, overruling }: Props): ReactNode {
         </div>
       ))}
       {labels.length === 0 && <p className="quiet">No rule has labelled this turn.</p>}
-      {turn.response !== null && !turn.fallback && overruling?.(turn, overrule?.label)}
+      {turn.response !== null && !turn.fallback && overruling?.(turn, overrule)}
+      {overrule && overruling && (
+        <p className="quiet">
+          To train on it, build a dataset again. Its page under <a href="/datasets">Datasets</a> has the command.
+        </p>
+      )}
     </Section>
   );
 }
@@ -96,15 +117,16 @@ interface Props {
 export function Inspector(props: Props): ReactNode {
   const { turn, replay, hindsight } = props;
   const { language } = replay.game;
-  const { role, agent } = replay.seats[turn.seat - 1] as Row<'seats'>;
+  const { role, agent, side } = replay.seats[turn.seat - 1] as Row<'seats'>;
   const verdicts = replay.verdicts.filter((row) => row.turn === turn.turn);
   const thoughts = Object.entries({
     thinking: turn.reasoning,
     memory: turn.memory === '{}' ? null : turn.memory,
     ...JSON.parse(turn.move),
   }).filter(([name, text]) => text && typeof text === 'string' && !PUBLIC_FIELDS.includes(name));
+  const episodes = replay.episodes.filter((episode) => episode.side === side);
   const usage = [
-    agent,
+    turn.stand_in ? `${turn.stand_in}, standing in for ${agent}` : agent,
     turn.prompt_tokens !== null && `${count(turn.prompt_tokens)} + ${count(turn.completion_tokens)} tokens`,
     turn.latency_ms !== null && `${(turn.latency_ms / 1000).toFixed(1)} s`,
     turn.dollars && money(turn.dollars),
@@ -121,12 +143,20 @@ export function Inspector(props: Props): ReactNode {
         </p>
         {turn.fallback_reason && <p className="problem">{FALLBACKS[turn.fallback_reason]}</p>}
       </header>
+      {hindsight && episodes.length > 0 && (
+        <Section title="Training">
+          <Episodes episodes={episodes} />
+        </Section>
+      )}
       {hindsight && <Labels {...props} />}
       {hindsight && verdicts.length > 0 && (
         <Section title="Verdict">
           {verdicts.map((verdict) => (
             <Verdict key={verdict.verifier} verdict={verdict} />
           ))}
+          {verdicts.some(({ verifier }) => verifier.startsWith('judge-')) && (
+            <JudgesCase turn={turn} language={language} />
+          )}
         </Section>
       )}
       {thoughts.length > 0 && (

@@ -1,8 +1,10 @@
 import { Fragment, type ReactNode, useEffect, useRef } from 'react';
+import { isSeenBy } from '../../../games/game.js';
 import { Badge, LabelBadge } from '../../../skins/badge.js';
 import { SeatChip } from '../../../skins/seat-chip.js';
 import type { Skin, Turn } from '../../../skins/skin.js';
 import type { Replay } from '../../data/replay.js';
+import { useWords } from '../parts/language.js';
 import type { Moment } from './moments.js';
 
 interface Props {
@@ -22,6 +24,7 @@ function Marks({ turn, replay: { labels, overrules, verdicts } }: { turn: Turn; 
   return (
     <span className="marks">
       {turn.fallback && <Badge tone="warn">fallback</Badge>}
+      {turn.stand_in && <Badge tone="warn">stand-in</Badge>}
       {rejected && !overrule && <LabelBadge label="bad">rejected</LabelBadge>}
       {overrule?.label ? (
         <LabelBadge label={overrule.label}>overruled</LabelBadge>
@@ -33,6 +36,7 @@ function Marks({ turn, replay: { labels, overrules, verdicts } }: { turn: Turn; 
 }
 
 export function Timeline({ replay, skin, moments, current, viewer, onPick }: Props): ReactNode {
+  const words = useWords();
   const list = useRef<HTMLOListElement>(null);
   useEffect(() => {
     // Only the list scrolls. On a phone, the page moving would take the table out of sight.
@@ -43,10 +47,12 @@ export function Timeline({ replay, skin, moments, current, viewer, onPick }: Pro
     if (!inSight) box.scrollTop = Math.min(top, (top + bottom - box.clientHeight) / 2);
   }, [current]);
 
+  const seenBefore = ({ happened }: Moment) =>
+    replay.events.slice(0, happened - 1).filter((event) => !viewer || isSeenBy(event, viewer));
   let chapter: string | undefined;
   const position = moments.indexOf(current);
   return (
-    <ol className="timeline" ref={list} aria-label="Timeline">
+    <ol className="timeline" ref={list} aria-label={words.timeline}>
       {moments.map((moment, index) => {
         const { id, turn, event } = moment;
         const before = chapter;
@@ -64,14 +70,14 @@ export function Timeline({ replay, skin, moments, current, viewer, onPick }: Pro
               <button
                 type="button"
                 className="pick"
-                aria-label={turn ? `Turn ${id}` : `Event ${id.slice(1)}`}
+                aria-label={turn ? words.turn(id) : words.event(id.slice(1))}
                 onClick={() => onPick(moment)}
               />
               {turn && <SeatChip seat={turn.seat} role={role} />}
               <div className="said">
                 {turn && !viewer && <Marks turn={turn} replay={replay} />}
                 {event ? (
-                  <skin.Event event={event} language={replay.game.language} />
+                  <skin.Event event={event} before={seenBefore(moment)} language={replay.game.language} />
                 ) : (
                   <p>{turn && skin.tell(turn)}</p>
                 )}

@@ -1,11 +1,12 @@
 import { clamp } from 'es-toolkit';
 import { ChevronLeft, ChevronRight } from 'lucide-react';
-import { type ReactNode, useEffect, useMemo } from 'react';
+import { type ReactNode, useContext, useEffect, useMemo } from 'react';
 import { isSeenBy } from '../../../games/game.js';
 import { resultOf } from '../../../skins/words.js';
 import type { Replay } from '../../data/replay.js';
 import { Card } from '../parts/card.js';
 import { Heading } from '../parts/heading.js';
+import { Language, useWords } from '../parts/language.js';
 import { Problem } from '../parts/loaded.js';
 import { Inspector, type Overruling } from './inspector.js';
 import { isKnown, type Moment, momentsOf } from './moments.js';
@@ -14,7 +15,7 @@ import { skinFor } from './skins.js';
 import { Timeline } from './timeline.js';
 
 /** A moment of a game, and the seat from which it is seen. */
-interface Place {
+export interface Place {
   moment: string | undefined;
   viewer: number | undefined;
 }
@@ -25,6 +26,8 @@ interface Props {
   goTo(place: Place): void;
   controls?: ReactNode;
   overruling?: Overruling;
+  /** A player sees the table and the timeline, in the game's language. */
+  guest?: boolean;
 }
 
 const STEPS = new Map(Object.entries({ ArrowRight: 1, j: 1, ArrowLeft: -1, k: -1, End: Infinity, Home: -Infinity }));
@@ -40,9 +43,9 @@ function useKeys(onKey: (key: string) => boolean): void {
   }, [onKey]);
 }
 
-export function ReplayViewer({ replay, place, goTo, controls, overruling }: Props): ReactNode {
+export function ReplayViewer({ replay, place, goTo, controls, overruling, guest }: Props): ReactNode {
   const { game, seats, events } = replay;
-  const skin = skinFor(game.game);
+  const [skin, words] = [skinFor(game.game, useContext(Language)), useWords()];
   const viewer = seats.find(({ seat }) => seat === place.viewer)?.seat;
   const all = useMemo(() => momentsOf(replay, skin), [replay, skin]);
   const known = all.filter((moment) => isKnown(moment, viewer, skin));
@@ -71,11 +74,14 @@ export function ReplayViewer({ replay, place, goTo, controls, overruling }: Prop
   return (
     <>
       <Heading
-        title={`Game ${game.game_id}`}
-        about={[resultOf(game.winner), game.board, game.source, game.language].join(' · ')}
+        title={guest ? words.replay : `Game ${game.game_id}`}
+        about={
+          !guest &&
+          [!viewer && resultOf(game.winner), game.board, game.source, game.language].filter(Boolean).join(' · ')
+        }
       >
         <select
-          aria-label="Point of view"
+          aria-label={words.pointOfView}
           className={viewer ? 'chosen' : ''}
           value={viewer ?? 0}
           onChange={({ target }) => {
@@ -83,16 +89,16 @@ export function ReplayViewer({ replay, place, goTo, controls, overruling }: Prop
             target.blur();
           }}
         >
-          <option value={0}>All-seeing</option>
+          <option value={0}>{words.allSeeing}</option>
           {seats.map(({ seat }) => (
             <option key={seat} value={seat}>
-              As seat {seat}
+              {words.asSeat(seat)}
             </option>
           ))}
         </select>
         {controls}
       </Heading>
-      {place.moment && !all.some(({ id }) => id === place.moment) && (
+      {!guest && place.moment && !all.some(({ id }) => id === place.moment) && (
         <Problem>This game has no turn {place.moment}, so here is its start.</Problem>
       )}
       <div className="replay">
@@ -111,18 +117,24 @@ export function ReplayViewer({ replay, place, goTo, controls, overruling }: Prop
           <Timeline
             replay={replay}
             skin={skin}
-            moments={known}
+            // A seat does not know what is still to come.
+            moments={viewer ? known.slice(0, position + 1) : known}
             current={current}
             viewer={viewer}
             onPick={({ id }) => goTo({ viewer, moment: id })}
           />
           <footer className="stepper">
-            <button type="button" aria-label="Step back" disabled={position === 0} onClick={() => stepTo(position - 1)}>
+            <button
+              type="button"
+              aria-label={words.stepBack}
+              disabled={position === 0}
+              onClick={() => stepTo(position - 1)}
+            >
               <ChevronLeft />
             </button>
             <input
               type="range"
-              aria-label="Position"
+              aria-label={words.position}
               min={0}
               max={last}
               value={position}
@@ -130,7 +142,7 @@ export function ReplayViewer({ replay, place, goTo, controls, overruling }: Prop
             />
             <button
               type="button"
-              aria-label="Step on"
+              aria-label={words.stepOn}
               disabled={position === last}
               onClick={() => stepTo(position + 1)}
             >
@@ -139,10 +151,10 @@ export function ReplayViewer({ replay, place, goTo, controls, overruling }: Prop
           </footer>
         </Card>
         <Card>
-          {turn && (!viewer || viewer === turn.seat) ? (
+          {turn && !guest && (!viewer || viewer === turn.seat) ? (
             <Inspector turn={turn} replay={replay} overruling={overruling} hindsight={!viewer} />
           ) : (
-            <Overview seats={seats} viewer={viewer} />
+            <Overview replay={replay} skin={skin} viewer={viewer} guest={guest} />
           )}
         </Card>
       </div>

@@ -1,5 +1,5 @@
 import { groupBy } from 'es-toolkit';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { useSearch } from 'wouter';
 import { count, counted } from '../../../lib/figures.js';
 import { LabelBadge } from '../../../skins/badge.js';
@@ -9,11 +9,12 @@ import type { Page } from '../../data/paging.js';
 import { type Answer, useApi } from '../api.js';
 import { Bar } from '../parts/bars.js';
 import { Card } from '../parts/card.js';
+import { Conversation } from '../parts/conversation.js';
 import { Empty } from '../parts/empty.js';
 import { Filter, Pager } from '../parts/filters.js';
 import { Heading } from '../parts/heading.js';
 import { GameLink } from '../parts/links.js';
-import { Loaded } from '../parts/loaded.js';
+import { Loaded, Problem } from '../parts/loaded.js';
 import { OverruleButtons } from '../parts/overrule.js';
 
 const FILTERS = ['label', 'kind', 'role', 'day'];
@@ -74,6 +75,7 @@ type RowProps = { row: RowLine; dataset: DatasetPage; onChange(): Promise<unknow
 
 function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
   const { game_id, turn, label, kind, role, day, copies, split, rule, verifier_rejected } = row;
+  const [isOpen, setOpen] = useState(false);
   const overruled = dataset.overrules?.some((overrule) => overrule.game_id === game_id && overrule.turn === turn);
   const facts = [
     spaced(kind),
@@ -83,7 +85,7 @@ function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
     split === 'held_out' && 'held out',
   ];
   return (
-    <li>
+    <li className="dataset-row">
       <div>
         <p className="inline">
           {game_id && <GameLink id={game_id} turn={turn} />}
@@ -95,6 +97,16 @@ function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
           <span className="quiet">{facts.filter(Boolean).join(' · ')}</span>
         </p>
         <Replies {...row} />
+        {row.note && <p className="quiet finding">Your note: {row.note}</p>}
+        <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+          <summary className="quiet">The conversation</summary>
+          {isOpen && (
+            <Conversation
+              path={`/datasets/${dataset.dataset}/row?${new URLSearchParams({ id: row.row_id })}`}
+              isTrained={split === 'train'}
+            />
+          )}
+        </details>
       </div>
       {label !== null && game_id && turn && (
         <OverruleButtons turn={{ game_id, turn }} label={row.overrule} onChange={onChange} />
@@ -103,14 +115,17 @@ function RowItem({ row, dataset, onChange }: RowProps): ReactNode {
   );
 }
 
-function Dataset({ dataset, rows }: { dataset: DatasetPage; rows: Answer<Page<RowLine>> }): ReactNode {
+type DatasetProps = { dataset: DatasetPage; rows: Answer<Page<RowLine>>; refresh(): Promise<unknown> };
+
+function Dataset({ dataset, rows, refresh }: DatasetProps): ReactNode {
   const { train_rows, held_out_rows, left_out, counts, overrules = [], objective } = dataset;
   const { rules, verifier } = dataset.inputs;
   const leftOut = Object.entries(left_out).map(([reason, turns]) => `${count(turns)} ${reason}`);
   const facts = [
     `${counted(train_rows, objective === 'dpo' ? 'training pair' : 'training row')} and ${count(held_out_rows)} held out`,
     rules && `${rules} rules, verified by ${verifier}`,
-    overrules.length > 0 && `honours ${counted(overrules.length, 'overrule')}`,
+    overrules.length > 0 &&
+      `${objective === 'dpo' ? 'contradicts none of' : 'honours'} ${counted(overrules.length, 'overrule')}`,
     leftOut.length > 0 && `left out: ${leftOut.join(', ')}`,
   ];
   const sentences = facts.filter((fact) => typeof fact === 'string').map((fact) => `${capitalised(fact)}.`);
@@ -122,6 +137,12 @@ function Dataset({ dataset, rows }: { dataset: DatasetPage; rows: Answer<Page<Ro
   return (
     <>
       <Heading title={dataset.dataset} about={sentences.join(' ')} />
+      {dataset.outdated_by > 0 && (
+        <Problem>
+          Since it was built, the overrules of {counted(dataset.outdated_by, 'turn')} have changed. To build it again
+          with them: <code>{dataset.rebuild}</code>
+        </Problem>
+      )}
       {counts.length > 0 && <Balance {...dataset} />}
       <Card
         title="Rows"
@@ -141,10 +162,10 @@ function Dataset({ dataset, rows }: { dataset: DatasetPage; rows: Answer<Page<Ro
               {page.total === 0 && <Empty title="No row matches" />}
               <ul className="rows">
                 {page.items.map((row) => (
-                  <RowItem key={row.row_id} row={row} dataset={dataset} onChange={rows.mutate} />
+                  <RowItem key={row.row_id} row={row} dataset={dataset} onChange={refresh} />
                 ))}
               </ul>
-              <Pager of={page} />
+              <Pager of={page} stale={rows.isLoading} />
             </div>
           )}
         </Loaded>
@@ -156,5 +177,6 @@ function Dataset({ dataset, rows }: { dataset: DatasetPage; rows: Answer<Page<Ro
 export function DatasetView({ id }: { id: string }): ReactNode {
   const answer = useApi<DatasetPage>(`/datasets/${id}`);
   const rows = useApi<Page<RowLine>>(`/datasets/${id}/rows?${useSearch()}`);
-  return <Loaded from={answer}>{(dataset) => <Dataset dataset={dataset} rows={rows} />}</Loaded>;
+  const refresh = (): Promise<unknown> => Promise.all([answer.mutate(), rows.mutate()]);
+  return <Loaded from={answer}>{(dataset) => <Dataset dataset={dataset} rows={rows} refresh={refresh} />}</Loaded>;
 }

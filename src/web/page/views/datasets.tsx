@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { count } from '../../../lib/figures.js';
 import { when } from '../../../skins/words.js';
-import type { DatasetPage } from '../../data/datasets.js';
+import type { DatasetLine } from '../../data/datasets.js';
 import { useApi } from '../api.js';
 import { Card } from '../parts/card.js';
 import { Empty } from '../parts/empty.js';
@@ -10,7 +10,7 @@ import { Heading } from '../parts/heading.js';
 import { IdLink } from '../parts/links.js';
 import { Loaded } from '../parts/loaded.js';
 
-const COLUMNS: Column<DatasetPage>[] = [
+const COLUMNS: Column<DatasetLine>[] = [
   { name: 'Dataset', cell: ({ dataset }) => <IdLink id={dataset} href={`/datasets/${dataset}`} /> },
   { name: 'Rows', cell: ({ train_rows }) => count(train_rows), look: 'number' },
   { name: 'Held out', cell: ({ held_out_rows }) => count(held_out_rows), look: 'minor number' },
@@ -20,7 +20,7 @@ const COLUMNS: Column<DatasetPage>[] = [
 ];
 
 export function DatasetsView(): ReactNode {
-  const answer = useApi<DatasetPage[]>('/datasets');
+  const answer = useApi<DatasetLine[]>('/datasets');
   return (
     <>
       <Heading title="Datasets" />

@@ -6,23 +6,29 @@ import { useApi } from '../api.js';
 import { useFilter } from '../parts/filters.js';
 import { Loaded } from '../parts/loaded.js';
 import { OverruleButtons } from '../parts/overrule.js';
-import { ReplayViewer } from '../replay/viewer.js';
+import { Spoken } from '../parts/spoken.js';
+import { type Place, ReplayViewer } from '../replay/viewer.js';
 
 interface Props {
   /** Of the game, both as a page and in the API. */
   path: string;
   moment: string | undefined;
-  /** A guest came through a seat's link, and may only look. */
-  guest?: boolean;
 }
 
-export function GameView({ path, moment, guest }: Props): ReactNode {
+function useReplay({ path, moment }: Props) {
   const answer = useApi<Replay>(path, { revalidateOnFocus: false });
   const [seat] = useFilter('seat');
   const [, navigate] = useLocation();
-  const save = (
-    <a className="button" href={`/api${path}/html`} download>
-      <Download /> Save
+  const goTo = ({ moment, viewer }: Place): void =>
+    navigate(`${path}${moment ? `/${moment}` : ''}${viewer ? `?seat=${viewer}` : ''}`, { replace: true });
+  return { answer, place: { moment, viewer: Number(seat) || undefined }, goTo };
+}
+
+export function GameView(props: Props): ReactNode {
+  const { answer, ...navigation } = useReplay(props);
+  const save = (label: string, query = ''): ReactNode => (
+    <a className="button" href={`/api${props.path}/html${query}`} download>
+      <Download /> {label}
     </a>
   );
   return (
@@ -30,16 +36,34 @@ export function GameView({ path, moment, guest }: Props): ReactNode {
       {(replay) => (
         <ReplayViewer
           replay={replay}
-          place={{ moment, viewer: Number(seat) || undefined }}
-          goTo={({ moment, viewer }) =>
-            navigate(`${path}${moment ? `/${moment}` : ''}${viewer ? `?seat=${viewer}` : ''}`, { replace: true })
+          {...navigation}
+          controls={
+            <>
+              {save('Save')}
+              {replay.seats.some(({ person }) => person) && save('With pseudonyms', '?pseudonyms')}
+            </>
           }
-          controls={!guest && save}
-          overruling={(turn, label) =>
-            !guest && <OverruleButtons key={turn.turn} turn={turn} label={label} onChange={answer.mutate} withNote />
-          }
+          overruling={(turn, overrule) => (
+            <OverruleButtons
+              key={turn.turn}
+              turn={turn}
+              label={overrule?.label}
+              note={overrule?.note ?? ''}
+              onChange={() => answer.mutate()}
+            />
+          )}
         />
       )}
     </Loaded>
+  );
+}
+
+/** For a player, who came through a seat's link. */
+export function GuestGameView(props: Props): ReactNode {
+  const { answer, ...navigation } = useReplay(props);
+  return (
+    <Spoken from={answer} languageOf={({ game }) => game.language}>
+      {(replay) => <ReplayViewer replay={replay} {...navigation} guest />}
+    </Spoken>
   );
 }

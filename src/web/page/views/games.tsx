@@ -111,7 +111,7 @@ export function GamesView(): ReactNode {
           ) : (
             <Card>
               <Grid rows={page.items} keyOf={({ game_id }) => game_id} columns={COLUMNS} />
-              <Pager of={page} />
+              <Pager of={page} stale={games.isLoading} />
             </Card>
           )
         }

@@ -1,64 +1,70 @@
-import { range } from 'es-toolkit';
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import { Badge } from '../../../skins/badge.js';
 import { when } from '../../../skins/words.js';
-import type { LobbyPage } from '../../lobby.js';
+import type { LobbyPage } from '../../play/lobby.js';
 import { send, useApi } from '../api.js';
-import { useAction } from '../parts/action.js';
+import { ActionButton } from '../parts/action-button.js';
 import { CancelRun } from '../parts/cancel-run.js';
 import { Card } from '../parts/card.js';
 import { Heading } from '../parts/heading.js';
 import { IdLink } from '../parts/links.js';
 import { Loaded, Problem } from '../parts/loaded.js';
 import { Status } from '../parts/status.js';
+import { NewTable } from '../play/new-table.js';
 
-type Refresh = () => Promise<unknown>;
+type Table = LobbyPage['tables'][number];
+type Props = { table: Table; origin: string; refresh(): Promise<unknown> };
 
-function NewTable({ boards, opponents, defaults, refresh }: LobbyPage & { refresh: Refresh }): ReactNode {
-  const [form, setForm] = useState({ ...defaults, people: '1', opponent: opponents[0] });
-  const { run, busy, problem } = useAction(async () => {
-    await send('/tables', { ...form, people: Number(form.people) });
-    await refresh();
-  });
-  const seats = boards.find(({ board }) => board === form.board)?.seats ?? 1;
-  const boardNames = boards.map(({ board }) => board);
-  const field = (title: string, key: keyof typeof form, options: string[], names: Record<string, string> = {}) => (
-    <label>
-      {title}
-      <select name={key} value={form[key]} onChange={({ target }) => setForm({ ...form, [key]: target.value })}>
-        {options.map((option) => (
-          <option key={option} value={option}>
-            {names[option] ?? option}
-          </option>
-        ))}
-      </select>
-    </label>
-  );
+const IS_LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/.test(location.hostname);
+const AWAITED: Record<string, string> = {
+  welcome: 'yet to agree',
+  guessing: 'guessing',
+  result: 'not ready yet',
+  abandoned: 'not ready yet',
+};
+
+function Place({
+  place,
+  table: { run_id, is_study },
+  origin,
+  refresh,
+}: Props & { place: Table['places'][number] }): ReactNode {
+  const { key, name, seat, awaited, step } = place;
+  const who = seat ? `seat ${seat}` : name;
   return (
-    <Card
-      title="New table"
-      about={
-        <>
-          Roles are dealt at random. For more opponents, start with <code>makto ui --config FILE</code>.
-        </>
-      }
-    >
-      <div className="fields">
-        {field('Board', 'board', boardNames)}
-        {field('Language', 'language', ['en', 'zh'], { en: 'English', zh: '中文' })}
-        {field('People', 'people', range(1, seats + 1).map(String))}
-        {field('In the other seats', 'opponent', opponents)}
-        <button type="button" className="primary" disabled={busy} onClick={run}>
-          Deal
-        </button>
-      </div>
-      <Problem>{problem}</Problem>
-    </Card>
+    <li className="seat-link">
+      <span className="inline">
+        <strong>{seat ? `Seat ${seat}` : name}</strong>
+        {seat && name !== 'human' && name}
+        {awaited && <Badge tone="warn">{AWAITED[step ?? ''] ?? 'their turn'}</Badge>}
+        {step === 'away' && <Badge>away</Badge>}
+      </span>
+      <input
+        readOnly
+        aria-label={`Link for ${who}`}
+        value={`${origin}/seat/${key}`}
+        onFocus={({ target }) => target.select()}
+      />
+      <a className="button" href={`/seat/${key}`}>
+        Sit here
+      </a>
+      {is_study && step !== 'away' && (
+        <ActionButton
+          ask={`Go on without ${name}? They can come back through their link.`}
+          act={() => send(`/tables/${run_id}/away`, { name }).then(refresh)}
+        >
+          Go on without
+        </ActionButton>
+      )}
+    </li>
   );
 }
 
-function Table({ table, refresh }: { table: LobbyPage['tables'][number]; refresh: Refresh }): ReactNode {
-  const { run_id, status, open, started_at, error, seats, games } = table;
+function TableCard(props: Props): ReactNode {
+  const { table, origin, refresh } = props;
+  const { run_id, status, open, paused, out_of_budget, started_at, error, places, games } = table;
+  const onlyHere = IS_LOOPBACK && origin === location.origin;
   return (
     <Card
       title={
@@ -69,21 +75,10 @@ function Table({ table, refresh }: { table: LobbyPage['tables'][number]; refresh
       about={when(started_at)}
     >
       {status !== 'cancelled' && <Problem>{error}</Problem>}
-      {status === 'running' && seats.length === 0 && <p className="padded quiet">Setting up the table…</p>}
+      {status === 'running' && places.length === 0 && <p className="padded quiet">Setting up the table…</p>}
       <ul className="rows">
-        {seats.map(({ seat, key }) => (
-          <li key={key} className="seat-link">
-            <strong>Seat {seat}</strong>
-            <input
-              readOnly
-              aria-label={`Link for seat ${seat}`}
-              value={`${location.origin}/seat/${key}`}
-              onFocus={({ target }) => target.select()}
-            />
-            <a className="button" href={`/seat/${key}`}>
-              Sit here
-            </a>
-          </li>
+        {places.map((place) => (
+          <Place key={place.key} place={place} {...props} />
         ))}
         {games.map((game) => (
           <li key={game}>
@@ -93,11 +88,20 @@ function Table({ table, refresh }: { table: LobbyPage['tables'][number]; refresh
         {open && (
           <li>
             <span className="quiet">
-              A link shows its seat’s role. Send each person theirs, and open only your own.
+              A link shows its seat’s role. Send each person theirs, and open only your own. Who is asked at night is
+              not shown.
+              {onlyHere && ' These links work only on this machine: for others, start makto ui with --host 0.0.0.0.'}
             </span>
-            <CancelRun id={run_id} onDone={refresh}>
-              Close table
-            </CancelRun>
+            <div className="controls">
+              {paused && (
+                <ActionButton className="primary" act={() => send(`/tables/${run_id}/resume`).then(refresh)}>
+                  {out_of_budget ? 'Resume with twice the budget' : 'Resume'}
+                </ActionButton>
+              )}
+              <CancelRun id={run_id} onDone={refresh}>
+                Close table
+              </CancelRun>
+            </div>
           </li>
         )}
       </ul>
@@ -113,9 +117,14 @@ export function LobbyView(): ReactNode {
       <Loaded from={answer}>
         {(lobby) => (
           <>
-            <NewTable {...lobby} refresh={answer.mutate} />
+            <NewTable {...lobby} refresh={() => answer.mutate()} />
             {lobby.tables.map((table) => (
-              <Table key={table.run_id} table={table} refresh={answer.mutate} />
+              <TableCard
+                key={table.run_id}
+                table={table}
+                origin={(IS_LOOPBACK && lobby.origin) || location.origin}
+                refresh={() => answer.mutate()}
+              />
             ))}
           </>
         )}

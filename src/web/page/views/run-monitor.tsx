@@ -21,6 +21,11 @@ const LINE = { ...POINT, stroke: 'var(--accent)', tip: 'x' } as const;
 
 function Curves({ curves, by_chance }: Learner): ReactNode {
   if (!curves.reward) return null;
+  // One tip serves the line and the dots, and goes to whichever point is nearest.
+  const points = Object.entries({ training: curves.reward, validation: curves['val/reward'] ?? [] }).flatMap(
+    ([kind, curve]) =>
+      curve.map((point) => ({ ...point, title: `${kind}, update ${point.update}: ${point.value.toFixed(3)}` })),
+  );
   return (
     <div className="charts">
       <Chart
@@ -29,8 +34,9 @@ function Curves({ curves, by_chance }: Learner): ReactNode {
           ...AXES,
           marks: [
             plot.ruleY([by_chance], { stroke: 'var(--quiet)', strokeDasharray: '4 4' }),
-            plot.line(curves.reward, LINE),
+            plot.line(curves.reward, { ...LINE, tip: false }),
             plot.dot(curves['val/reward'] ?? [], { ...POINT, fill: 'var(--warn)', r: 4 }),
+            plot.tip(points, plot.pointer({ ...POINT, title: 'title' })),
           ],
         })}
       />

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import { metricCells, termsOf } from '../../../evaluation/tables.js';
 import { verdictOn } from '../../../evaluation/verdict.js';
-import { between, percent, points } from '../../../lib/figures.js';
 import { capitalised, spaced } from '../../../skins/words.js';
 import type { Row } from '../../../store/tables.js';
 import type { Training } from '../../data/curves.js';
@@ -72,18 +72,23 @@ function Difference({ value, baseline_value, diff_low, diff_high }: Metric): Rea
   return <Interval low={diff_low} value={value - baseline_value} high={diff_high} range={[-1, 1]} />;
 }
 
-export function EvaluationCard({ metrics }: { metrics: Metric[] }): ReactNode {
+/** `isSolo` is for a game with no opponents. */
+export function EvaluationCard({ metrics, isSolo }: { metrics: Metric[]; isSolo: boolean }): ReactNode {
   const { candidate, baseline, batch_id } = metrics[0] as Metric;
+  const isPlayed = metrics.some(({ metric }) => metric === 'win_rate');
+  const terms = termsOf(metrics[0] as Metric);
+  const cell = (index: number) => (row: Metric) => metricCells(row)[index];
   return (
     <Card
       title={
         <>
           <code>{candidate}</code> against <code>{baseline}</code>
+          {!isSolo && terms && `, ${terms}`}
         </>
       }
       about={
         <>
-          {metrics.some(({ metric }) => metric === 'win_rate') ? verdictOn(metrics) : 'On the ballots of human games.'}{' '}
+          {isPlayed ? verdictOn(metrics) : 'On the ballots of human games.'}{' '}
           <Link href={`/games?batch=${batch_id}`}>Read the games</Link>
         </>
       }
@@ -93,12 +98,13 @@ export function EvaluationCard({ metrics }: { metrics: Metric[] }): ReactNode {
         keyOf={({ metric }) => metric}
         columns={[
           { name: 'Metric', cell: ({ metric }) => <span className="wraps">{capitalised(spaced(metric))}</span> },
-          { name: 'Candidate', cell: ({ value }) => percent(value), look: 'number' },
-          { name: '95% interval', cell: (row) => between(row.value_low, row.value_high), look: 'minor number' },
-          { name: 'Baseline', cell: ({ baseline_value }) => percent(baseline_value), look: 'minor number' },
-          { name: 'Gap, 95%', cell: ({ diff_low, diff_high }) => between(diff_low, diff_high, points), look: 'number' },
+          { name: 'Candidate', cell: cell(1), look: 'number' },
+          { name: '95% interval', cell: cell(2), look: 'minor number' },
+          { name: 'Baseline', cell: cell(3), look: 'minor number' },
+          { name: 'Gap', cell: cell(4), look: 'minor number' },
+          { name: 'Gap, 95%', cell: cell(5), look: 'number' },
           { name: 'Against no gap', cell: Difference, look: 'minor wide' },
-          { name: 'Deals', cell: ({ n }) => n, look: 'minor number' },
+          { name: isPlayed ? 'Deals' : 'Games', cell: cell(6), look: 'minor number' },
         ]}
       />
     </Card>

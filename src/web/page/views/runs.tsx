@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { useSearch } from 'wouter';
-import { count, money } from '../../../lib/figures.js';
+import { count } from '../../../lib/figures.js';
+import { costText } from '../../../runs/wording.js';
 import { when } from '../../../skins/words.js';
 import type { Page } from '../../data/paging.js';
 import type { RunLine } from '../../data/runs.js';
@@ -16,8 +17,8 @@ import { Loaded } from '../parts/loaded.js';
 import { Status } from '../parts/status.js';
 import { stageName } from './run-stages.js';
 
-export function News({ stage, error }: Pick<RunLine, 'stage' | 'error'>): ReactNode {
-  if (!stage) return <span className="clipped quiet">{error}</span>;
+export function News({ stage, error, headline }: Pick<RunLine, 'stage' | 'error'> & { headline?: string }): ReactNode {
+  if (!stage) return <span className={`clipped ${error ? 'quiet' : ''}`}>{error ?? headline}</span>;
   const { name, progress } = stage;
   return (
     <span className="inline">
@@ -27,12 +28,21 @@ export function News({ stage, error }: Pick<RunLine, 'stage' | 'error'>): ReactN
 }
 
 const COLUMNS: Column<RunLine>[] = [
-  { name: 'Run', cell: ({ run_id, name }) => <IdLink id={name ?? run_id} href={`/runs/${run_id}`} /> },
+  {
+    name: 'Run',
+    cell: ({ run_id, name, config_name, headline }) => (
+      <>
+        <IdLink id={name ?? run_id} href={`/runs/${run_id}`} />
+        <span className="narrow-only quiet wraps">{[config_name, headline].filter(Boolean).join(' · ')}</span>
+      </>
+    ),
+  },
+  { name: 'Config', cell: ({ config_name }) => config_name, look: 'minor' },
   { name: 'Status', cell: ({ status }) => <Status of={status} /> },
-  { name: 'News', cell: News, look: 'minor wide' },
+  { name: 'Result', cell: News, look: 'minor wide' },
   { name: 'Started', cell: ({ started_at }) => when(started_at), look: 'minor' },
   { name: 'Calls', cell: ({ spent }) => count(spent.calls), look: 'minor number' },
-  { name: 'Cost', cell: ({ spent }) => money(spent.dollars), look: 'minor number' },
+  { name: 'Cost', cell: ({ spent }) => costText(spent), look: 'minor number' },
 ];
 
 export function RunsView(): ReactNode {
@@ -49,7 +59,7 @@ export function RunsView(): ReactNode {
           ) : (
             <Card>
               <Grid rows={page.items} keyOf={({ run_id }) => run_id} columns={COLUMNS} />
-              <Pager of={page} />
+              <Pager of={page} stale={runs.isLoading} />
             </Card>
           )
         }
