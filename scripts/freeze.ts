@@ -6,12 +6,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { makto, settings } from '../bench/support/command.js';
 import { overrule } from '../src/labels/overrules.js';
 import { writeJson } from '../src/lib/json.js';
 import { intoNewFolder } from '../src/lib/new-folder.js';
 import { packagePath } from '../src/lib/package.js';
+import { freePort } from '../src/lib/ports.js';
 import { TABLES } from '../src/store/tables.js';
 import { Workspace } from '../src/store/workspace.js';
 
@@ -20,7 +20,7 @@ if (!name) throw new Error('Name the record, such as format-1');
 const folder = mkdtempSync(join(tmpdir(), 'makto-'));
 const workspace = Workspace.create(join(folder, 'workspace'));
 
-const worker = makto(workspace.root, ['worker', '--port', await getPort()]);
+const worker = makto(workspace.root, ['worker', '--port', await freePort()]);
 await once(worker.stdout as Readable, 'data');
 
 const TINY = settings({

@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { range, sumBy } from 'es-toolkit';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { globSync } from 'tinyglobby';
 import { sizeOf } from '../../src/lib/lines.js';
 import { packagePath } from '../../src/lib/package.js';
+import { freePort } from '../../src/lib/ports.js';
 import { makto, measured, rounded, settings } from '../support/command.js';
 
 const AT_ONCE = 64;
@@ -44,7 +44,7 @@ async function battle(games: number, concurrency: number, env = {}, workspace = 
 /** A long-lived worker hands its games out in shards, and takes turns on the ledger, even when it is alone. */
 async function throughAWorker() {
   const workspace = join(root, 'worker');
-  const worker = makto(workspace, ['worker', '--port', await getPort()]);
+  const worker = makto(workspace, ['worker', '--port', await freePort()]);
   await once(worker.stdout as Readable, 'data');
   const measures = await battle(GAMES, AT_ONCE, {}, workspace);
   worker.kill('SIGINT');

@@ -1,10 +1,10 @@
 // Starting one server, and timing its answers to the games' turns.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sumBy } from 'es-toolkit';
-import getPort from 'get-port';
 import type OpenAI from 'openai';
 import { Agent, fetch } from 'undici';
 import type { JsonSchema, Message } from '../../src/games/game.js';
+import { freePort } from '../../src/lib/ports.js';
 import { startChild } from '../../src/runtime/child.js';
 import { rounded } from '../support/command.js';
 import type { Rounds } from './workload.js';
@@ -36,7 +36,7 @@ async function complete(origin: string, messages: Message[], fields: object): Pr
 }
 
 export async function measure({ command, env, log, fields }: Server, games: Rounds[]) {
-  const port = await getPort({ host: HOST });
+  const port = await freePort(HOST);
   const origin = `http://${HOST}:${port}`;
   const [program, ...args] = command;
   const child = startChild(program, [...args, '--host', HOST, '--port', String(port)], { log, env });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { memoize, uniqBy } from 'es-toolkit';
-import getPort from 'get-port';
 import { RunStopped } from '../lib/errors.js';
+import { freePort } from '../lib/ports.js';
 import type { Child } from '../runtime/child.js';
 import { gpusFor, holdGpus, visibleGpus } from '../runtime/gpus.js';
 import { startNative } from '../runtime/native.js';
@@ -100,7 +100,7 @@ export async function startServers(
       const { models, engine, settings, learns, sleeps } = replica;
       // vLLM measures a GPU's free memory as it starts, so two must not start on one at once.
       if (loading.some((other) => other.gpus.some((gpu) => replica.gpus.includes(gpu)))) await untilLoaded();
-      const port = await getPort({ host: HOST, port: firstPort && firstPort + index });
+      const port = await freePort(HOST, firstPort && firstPort + index);
       const origin = `http://${HOST}:${port}`;
       context.report.note(
         `Serving ${namesOf(models)} with ${engine === 'vllm' ? 'vLLM' : 'the CPU server'} at ${origin}/v1`,

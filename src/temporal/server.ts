@@ -1,9 +1,9 @@
 import { mkdir, readdir, rename } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import getPort from 'get-port';
 import which from 'which';
 import { messageOf, RunStopped } from '../lib/errors.js';
+import { freePort } from '../lib/ports.js';
 import { startChild } from '../runtime/child.js';
 import { type Installer, installOnce } from '../runtime/install.js';
 import { configuredTemporal, type TemporalAddress, troubleWith } from './client.js';
@@ -66,13 +66,13 @@ async function download(folder: string): Promise<void> {
 async function startTemporal(folder: string, installer: Installer, ports?: Ports): Promise<TemporalServer> {
   const { port: wantedPort, uiPort: wantedUiPort } = ports ?? {};
   const executable = await temporalExecutable(installer);
-  const port = await getPort({ host: '127.0.0.1', port: wantedPort });
+  const port = await freePort('127.0.0.1', wantedPort);
   if (wantedPort && port !== wantedPort) {
     throw new RunStopped(
       `Port ${wantedPort} is taken. To use the Temporal server there, set TEMPORAL_ADDRESS=localhost:${wantedPort}; or choose another --port.`,
     );
   }
-  const uiPort = ports && (await getPort({ host: '127.0.0.1', port: wantedUiPort ?? USUAL_UI_PORT }));
+  const uiPort = ports && (await freePort('127.0.0.1', wantedUiPort ?? USUAL_UI_PORT));
   if (wantedUiPort && uiPort !== wantedUiPort)
     throw new RunStopped(`Port ${wantedUiPort} is taken: choose another --ui-port.`);
   const listening = [

@@ -4,10 +4,10 @@ import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import getPort from 'get-port';
 import { Busy, RunStopped } from '../lib/errors.js';
 import { writeJson } from '../lib/json.js';
 import { localAddressFor } from '../lib/network.js';
+import { freePort } from '../lib/ports.js';
 import { placeTrainer } from '../models/placement.js';
 import { type Model, onThisMachine } from '../models/resolve.js';
 import { holdGpus, visibleGpus } from '../runtime/gpus.js';
@@ -67,7 +67,7 @@ export async function trainOnMachines(
     kind: 'rank',
     device: placed.gpus.length > 0 ? 'gpu' : 'cpu',
     ...{ helpers, objective, settings, models },
-    master: { address: await crew.ownAddress(), port: await getPort() },
+    master: { address: await crew.ownAddress(), port: await freePort() },
   };
   await using team = await crew.invite(config, terms);
   await team.untilComplete(signal);

@@ -1,10 +1,10 @@
 // Whole games against llama.cpp's own server, with SmolLM2-135M-Instruct.
 import { join } from 'node:path';
-import getPort from 'get-port';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { llamaExecutable, writeGguf } from '../../bench/server/tools.js';
 import { developmentPython } from '../../scripts/development-python.js';
 import { battle } from '../../src/arena/battle.js';
+import { freePort } from '../../src/lib/ports.js';
 import { startChild } from '../../src/runtime/child.js';
 import { completion, legalAnswer, mockEndpoint } from '../support/endpoint.js';
 import { LONG } from '../support/long.js';
@@ -19,7 +19,7 @@ describe('llama.cpp', LONG, () => {
   let agent;
   beforeAll(async () => {
     const folder = scratch();
-    const [gguf, port] = [join(folder, 'model.gguf'), await getPort()];
+    const [gguf, port] = [join(folder, 'model.gguf'), await freePort()];
     await writeGguf(process.env.MAKTO_PYTHON ?? (await developmentPython()), gguf, 'float32');
     const options = { model: gguf, port, 'api-key': KEY, 'ctx-size': CONTEXT, parallel: 1, threads: 1 };
     const args = Object.entries(options).flatMap(([name, value]) => [`--${name}`, String(value)]);

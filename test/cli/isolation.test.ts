@@ -2,9 +2,9 @@
 import { once } from 'node:events';
 import { cpSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import getPort from 'get-port';
 import { globSync } from 'tinyglobby';
 import { describe, expect, test } from 'vitest';
+import { freePort } from '../../src/lib/ports.js';
 import { cliFor } from '../support/cli.js';
 import { completion, gatedEndpoint, legalAnswer, mockEndpoint, refusal } from '../support/endpoint.js';
 import { eventually } from '../support/eventually.js';
@@ -93,7 +93,7 @@ test("a workspace of any name holds all of a pipeline's files, and its worker's"
   const name = `run #2 ?a=%41 \\[b] {c,d} it's "é" *`;
   mkdirSync(join(parent, name));
   const cli = cliFor(join(parent, name));
-  const worker = cli.start('worker', '--port', await getPort());
+  const worker = cli.start('worker', '--port', await freePort());
   await once(worker.stdout, 'data');
   const also = '[{candidate: sensible, baseline: random, pairs: 1}]';
   const { evaluations, kto_model } = await cli

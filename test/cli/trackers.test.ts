@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import getPort from 'get-port';
 import { globSync } from 'tinyglobby';
 import { expect, test } from 'vitest';
 import { installer } from '../../scripts/development-python.js';
 import { readEntries } from '../../src/lib/lines.js';
+import { freePort } from '../../src/lib/ports.js';
 import { startChild } from '../../src/runtime/child.js';
 import { virtualEnvironment } from '../../src/runtime/python.js';
 import { cliFor } from '../support/cli.js';
@@ -59,7 +59,7 @@ const lossesOf = (workspace, model) =>
 
 test('a run goes on while a tracker is down, and when resumed continues the same curves, with no point twice', async () => {
   using wandb = await wandbServer();
-  const [workspace, port] = [scratch(), await getPort()];
+  const [workspace, port] = [scratch(), await freePort()];
   const cli = cliFor(workspace, {
     ...quiet(),
     WANDB_BASE_URL: wandb.url,

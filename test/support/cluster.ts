@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { afterAll, beforeAll } from 'vitest';
 import { separateTemporal } from '../../bench/support/processes.js';
+import { freePort } from '../../src/lib/ports.js';
 import { temporalExecutable } from '../../src/temporal/server.js';
 import { cliFor } from './cli.js';
 import { scratch } from './workspace.js';
@@ -14,7 +14,7 @@ export function sharedTemporal() {
   let server;
   let namespaces = 0;
   beforeAll(async () => {
-    address = `127.0.0.1:${await getPort()}`;
+    address = `127.0.0.1:${await freePort()}`;
     ({ server } = await separateTemporal(address, join(scratch(), 'temporal.db')));
   });
   afterAll(() => server?.kill('SIGKILL'));

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { afterAll, beforeAll, expect } from 'vitest';
+import { freePort } from '../../src/lib/ports.js';
 import { temporalExecutable } from '../../src/temporal/server.js';
 import { cliFor, processesMentioning } from './cli.js';
 import { scratch } from './workspace.js';
@@ -14,7 +14,7 @@ export function servedWorkspace(env = {}) {
   let worker;
   let greeting;
   beforeAll(async () => {
-    port = await getPort();
+    port = await freePort();
     worker = cli.start('worker', '--port', port);
     greeting = String(await once(worker.stdout, 'data'));
   });

@@ -3,10 +3,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { connect, createSecureServer } from 'node:http2';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { globSync } from 'tinyglobby';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { separateTemporal } from '../../bench/support/processes.js';
+import { freePort } from '../../src/lib/ports.js';
 import { cliFor } from '../support/cli.js';
 import { mockEndpoint, refusal } from '../support/endpoint.js';
 import { scratch, writeFile } from '../support/workspace.js';
@@ -60,7 +60,7 @@ beforeAll(async () => {
     '-keyout',
     privateKey,
   ]);
-  const address = `127.0.0.1:${await getPort()}`;
+  const address = `127.0.0.1:${await freePort()}`;
   const { server } = await separateTemporal(address, join(folder, 'temporal.db'), 'lab');
   const gate = gateway(address).listen(0, '127.0.0.1');
   await once(gate, 'listening');

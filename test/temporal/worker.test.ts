@@ -1,6 +1,6 @@
 import { WorkflowClient } from '@temporalio/client';
-import getPort from 'get-port';
 import { beforeAll, expect, test, vi } from 'vitest';
+import { freePort } from '../../src/lib/ports.js';
 import { completion, gatedEndpoint } from '../support/endpoint.js';
 import { eventually } from '../support/eventually.js';
 import { casesIn, verdict } from '../support/games.js';
@@ -197,7 +197,7 @@ test("the worker serves Temporal's web UI at the address that it prints", async 
 });
 
 test('a worker is refused a second time on one workspace', async () =>
-  expect(await cli.start('worker', '--port', await getPort())).toMatchObject({
+  expect(await cli.start('worker', '--port', await freePort())).toMatchObject({
     exitCode: 1,
     stderr: expect.stringContaining('already has a worker'),
   }));

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/lib/package.js';
+import { freePort } from '../../src/lib/ports.js';
 import { startUi, textOf, visit } from '../support/browser.js';
 import { cliFor, processesMentioning } from '../support/cli.js';
 import { gatedEndpoint, mockEndpoint } from '../support/endpoint.js';
@@ -52,7 +52,7 @@ test('two people share a table through their own links, past a reload and a kill
   using endpoint = await mockEndpoint();
   const workspace = scratch();
   const cli = cliFor(workspace);
-  const port = await getPort();
+  const port = await freePort();
   const startWorker = async () => {
     const command = cli.start('worker', '--port', port);
     await once(command.stdout, 'data');
@@ -140,7 +140,7 @@ test('a table dealt in the browser offers only legal moves, and goes on after ma
   const cli = cliFor(workspace);
   const args = [
     '--port',
-    await getPort(),
+    await freePort(),
     '--config',
     writeFile('models.yaml', { game: { max_days: 2 }, agents: { paid: endpoint.agent } }),
   ];

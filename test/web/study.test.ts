@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { range } from 'es-toolkit';
-import getPort from 'get-port';
 import { expect, test } from 'vitest';
 import { percent } from '../../src/lib/figures.js';
+import { freePort } from '../../src/lib/ports.js';
 import { cellsOf, LAPTOP, PHONE, startUi, textOf, visit } from '../support/browser.js';
 import { cliFor } from '../support/cli.js';
 import { completion, legalAnswer, mockEndpoint } from '../support/endpoint.js';
@@ -40,7 +40,7 @@ test('three people and four models play a study of two games, past a reload and 
     agents: Object.fromEntries(MODELS.map((name) => [name, { ...endpoint.agent, model: name }])),
     study: { people: PEOPLE, models: MODELS, games: 2, consent: 'consent.txt', pace_s: 0 },
   };
-  const serve = startUi.bind(null, cli, '--port', await getPort());
+  const serve = startUi.bind(null, cli, '--port', await freePort());
   const first = await serve();
   const study = cli.start('study', writeFile('study.yaml', settings, folder), '--seed', 5);
   const host = await visit(`${first.url}/play?token=${first.token}`);
