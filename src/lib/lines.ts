@@ -7,6 +7,7 @@ export const entryLine = (entry: unknown): string => `\n${JSON.stringify(entry)}
 
 const entriesIn = <Entry>(text: string): Entry[] =>
   text.split('\n').flatMap((line) => {
+    if (!line) return [];
     const [error, entry] = attempt(() => JSON.parse(line));
     return error ? [] : [entry];
   });

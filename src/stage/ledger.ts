@@ -66,6 +66,8 @@ type Cost = Omit<Usage, 'calls'>;
 /** The file of a run's reservations and bills, to which each of its workers adds. */
 export class Ledger {
   #read: Subtotal | undefined;
+  /** What has been read, and what this worker has written since. */
+  #known: Partial<Totals> | undefined;
   readonly #bills: Line[] = [];
 
   constructor(
@@ -76,7 +78,7 @@ export class Ledger {
 
   /** With what is reserved. Other workers' calls are included as of this worker's last turn. */
   get committed(): Usage {
-    return plus((this.#read ?? this.#readOn()).spent, this.#bills);
+    return plus(this.#known ?? this.#readOn(), this.#bills);
   }
 
   /** Does some work with the whole ledger read, while no other worker adds to it. Writing is done within this. */
@@ -109,19 +111,19 @@ export class Ledger {
   }
 
   #write(more: Line[], durably: boolean): void {
-    const { end, spent } = this.#read ?? this.#readOn();
+    const known = this.#known ?? this.#readOn();
     const lines = [...this.#bills.splice(0), ...more];
-    const text = lines.map(entryLine).join('');
     // If it fails, as on a full disk, what it did write is read again.
-    this.#read = undefined;
-    appendFileSync(this.file, text, { flush: durably });
-    this.#read = { end: end + text.length, spent: plus(spent, lines) };
+    this.#known = undefined;
+    appendFileSync(this.file, lines.map(entryLine).join(''), { flush: durably });
+    this.#known = plus(known, lines);
   }
 
-  #readOn(): Subtotal {
+  #readOn(): Partial<Totals> {
     const last = this.#read ?? subtotalOf(this.file);
     const { entries, end } = readToEnd<Line>(this.file, last.end);
     this.#read = { end, spent: plus(last.spent, entries) };
-    return this.#read;
+    this.#known = this.#read.spent;
+    return this.#known;
   }
 }
