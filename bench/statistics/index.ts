@@ -2,7 +2,7 @@
 import { simulatePromotions, simulateRatings } from './simulations.js';
 import { simulateDetection, simulateSweeps } from './sweeps.js';
 
-const ratings = [200, 1000].map((games) => ({ games, ...simulateRatings({ trials: 400, games }) }));
+const ratings = [10, 200, 1000].map((games) => ({ games, ...simulateRatings({ trials: 400, games }) }));
 const promotions = [0.45, 0.5, 0.55, 0.6, 0.65].map((winRate) => ({
   win_rate: winRate,
   ...simulatePromotions({ trials: 4000, winRate }),

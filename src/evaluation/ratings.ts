@@ -1,4 +1,4 @@
-import { chunk, groupBy, mean, partition, range, sortBy, sumBy } from 'es-toolkit';
+import { chunk, countBy, groupBy, mean, partition, range, sortBy, sumBy, uniq } from 'es-toolkit';
 import { CholeskyDecomposition, Matrix } from 'ml-matrix';
 import { Random } from '../games/random.js';
 import { InputError } from '../lib/errors.js';
@@ -9,6 +9,8 @@ const PRIOR_SD = 2;
 const RESAMPLES = 400;
 /** More deals than this are resampled in bundles, which is as accurate and keeps the work bounded. */
 const BUNDLES = 500;
+/** A few deals that all end alike show no luck when resampled, so each rating is also given the luck of this many. */
+const IMAGINARY_DEALS = 3;
 
 /** One game between two teams, each given as the agent in each of its seats. */
 export interface Result {
@@ -153,21 +155,26 @@ function gradientOf(trials: Trial[], parameters: number[]): number[] {
   return gradient;
 }
 
+/** Fisher's information of the prior and the games, each of which counts for `shareOf` it. */
+function informationIn(trials: Trial[], parameters: number[], shareOf = (_trial: Trial) => 1): CholeskyDecomposition {
+  const information = Matrix.eye(parameters.length, parameters.length, PRIOR_SD ** -2).to2DArray();
+  for (const trial of trials) {
+    const chance = chanceIn(trial, parameters);
+    const variance = shareOf(trial) * chance * (1 - chance);
+    for (const one of trial.terms) {
+      const row = information[one.parameter] as number[];
+      for (const other of trial.terms) (row[other.parameter] as number) += one.weight * other.weight * variance;
+    }
+  }
+  return new CholeskyDecomposition(information);
+}
+
 /** Gives Newton's step from `parameters`, given the games' gradient and the prior's centre. */
 function newtonAt(
   trials: Trial[],
   parameters: number[],
 ): (gradient: number[], centre: (parameter: number) => number) => number[] {
-  const hessian = Matrix.eye(parameters.length, parameters.length, PRIOR_SD ** -2).to2DArray();
-  for (const trial of trials) {
-    const chance = chanceIn(trial, parameters);
-    const variance = chance * (1 - chance);
-    for (const one of trial.terms) {
-      const row = hessian[one.parameter] as number[];
-      for (const other of trial.terms) (row[other.parameter] as number) += one.weight * other.weight * variance;
-    }
-  }
-  const solver = new CholeskyDecomposition(hessian);
+  const solver = informationIn(trials, parameters);
   return (gradient, centre) => {
     const withPrior = parameters.map(
       (value, index) => (gradient[index] as number) + (centre(index) - value) / PRIOR_SD ** 2,
@@ -199,22 +206,30 @@ function maximise(trials: Trial[], size: number): number[] {
   return parameters;
 }
 
-/**
- * Refits to resampled deals, by one Newton step each. The prior's centre is resampled too, so what the games
- * leave open gets a wide interval.
- */
+/** Draws the gradient of the imaginary deals, and of a prior whose centre is uncertain. So what the games leave open gets a wide interval. */
+function unseenLuck(deals: Trial[][], best: number[], random: Random): () => number[] {
+  const parametersOf = (trials: Trial[]): number[] =>
+    uniq(trials.flatMap(({ terms }) => terms.map(({ parameter }) => parameter)));
+  const dealsWith = countBy(deals.flatMap(parametersOf), (parameter) => parameter);
+  const shareOf = ({ terms }: Trial): number =>
+    Math.min(1, Math.max(...terms.map(({ parameter }) => IMAGINARY_DEALS / (dealsWith[parameter] as number))));
+  const { lowerTriangularMatrix } = informationIn(deals.flat(), best, shareOf);
+  return () => lowerTriangularMatrix.mmul(Matrix.columnVector(best.map(() => random.normal()))).getColumn(0);
+}
+
+/** Refits to resampled deals, by one Newton step each. */
 function bootstrap(deals: Trial[][], best: number[]): number[][] {
   const random = new Random('ratings');
   const gradients = chunk(random.shuffled(deals), Math.ceil(deals.length / BUNDLES)).map((bundle) =>
     gradientOf(bundle.flat(), best),
   );
   const stepFor = newtonAt(deals.flat(), best);
+  const drawUnseen = unseenLuck(deals, best, random);
   return range(RESAMPLES).map(() => {
-    const total = best.map(() => 0);
-    for (let draw = 0; draw < gradients.length; draw++) {
-      const gradient = random.pick(gradients);
+    const drawn = gradients.map(() => random.pick(gradients));
+    const total = drawUnseen();
+    for (const gradient of drawn)
       for (let index = 0; index < total.length; index++) (total[index] as number) += gradient[index] as number;
-    }
-    return stepFor(total, () => PRIOR_SD * random.normal()).map((step, index) => step + (best[index] as number));
+    return stepFor(total, () => 0).map((step, index) => step + (best[index] as number));
   });
 }

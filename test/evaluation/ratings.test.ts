@@ -1,7 +1,8 @@
-import { range } from 'es-toolkit';
+import { meanBy, range } from 'es-toolkit';
 import { expect, test } from 'vitest';
 import { simulateRatings } from '../../bench/statistics/simulations.js';
 import { rate } from '../../src/evaluation/ratings.js';
+import { Random } from '../../src/games/random.js';
 
 test('ratings recover the order of players of known strength at mixed tables, and their intervals cover the truth', () => {
   const { order_recovered, coverage, advantage_coverage } = simulateRatings({ trials: 60, games: 1000 });
@@ -19,6 +20,20 @@ const games = (home, away, wins, count) =>
     away: [away],
     score: Number(index < wins),
   }));
+
+test.each([2, 4, 8])('the intervals of %i deals, each played from both sides, cover the truth', (deals) => {
+  const random = new Random('few deals', deals);
+  const wins = (edge) => Number(random.chance(1 / (1 + 10 ** (-edge / 400))));
+  const coverage = meanBy(range(200), () => {
+    const results = range(deals).flatMap((deal) => [
+      { deal, board: 'b', home: ['a'], away: ['b'], score: wins(100 - 140) },
+      { deal, board: 'b', home: ['b'], away: ['a'], score: wins(-100 - 140) },
+    ]);
+    const { rating_low, rating_high } = rate(results, 'b').agents.find(({ agent }) => agent === 'a');
+    return Number(rating_low <= 100 && rating_high >= 100);
+  });
+  expect(coverage).toBeGreaterThan(0.92);
+});
 
 test('a side’s advantage is not taken for skill', () => {
   const { agents, advantages } = rate([
