@@ -3,7 +3,7 @@ import { type CountWithGaps, estimateWithGaps } from '../lib/intervals.js';
 import { namedApart } from '../store/agent-names.js';
 import { sqlString } from '../store/duckdb.js';
 import { AMONG_GAMES } from '../store/games.js';
-import { ALL_PEOPLE, IS_PERSON, STAND_IN } from '../store/people.js';
+import { ALL_PEOPLE, IS_PERSON } from '../store/people.js';
 import type { GameChoice } from '../store/selection.js';
 import type { GameSource } from '../store/tables.js';
 import type { Workspace } from '../store/workspace.js';
@@ -47,12 +47,12 @@ async function overDeals<Result>(workspace: Workspace, games: Games, sql: string
   const [all] = await workspace.query<{ rows: string | null }>(
     `WITH finished AS (SELECT game_id, board, source, winner, coalesce(seed::VARCHAR, game_id) AS deal FROM games WHERE ${AMONG_GAMES}),
           void AS (${mostlyFallbacks('game_id IN (SELECT game_id FROM finished)')}),
-          handed_over AS (SELECT game_id, seat, true AS is_handed_over FROM turns WHERE game_id IN (SELECT game_id FROM finished WHERE source = 'study')
-                          GROUP BY game_id, seat HAVING 2 * count(stand_in) > count(*)),
+          handed_over AS (SELECT game_id, seat, 'stand-in (' || min(stand_in) || ')' AS stand_in FROM turns WHERE game_id IN (SELECT game_id FROM finished WHERE source = 'study')
+                          GROUP BY game_id, seat HAVING 2 * count(turns.stand_in) > count(*)),
           seated AS (
             SELECT game_id, board, source, deal, if(game_id IN (FROM void), NULL, winner) AS winner, seat, side, role,
-                   if(is_handed_over, '${STAND_IN}', agent) AS agent, if(is_handed_over, NULL, agent_id) AS agent_id,
-                   ${IS_PERSON} AND is_handed_over IS NULL AS person
+                   coalesce(stand_in, agent) AS agent, if(stand_in IS NULL, agent_id, NULL) AS agent_id,
+                   ${IS_PERSON} AND stand_in IS NULL AS person
             FROM seats JOIN finished USING (game_id) LEFT JOIN handed_over USING (game_id, seat)
             UNION ALL BY NAME
             SELECT game_id, board, source, seed::VARCHAR AS deal, unnest(lineup, recursive := true)

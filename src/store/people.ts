@@ -5,8 +5,6 @@ import type { Workspace } from './workspace.js';
 export const PEOPLE = 'people';
 /** In reports, the people taken as one agent. */
 export const ALL_PEOPLE = 'all people';
-/** In reports, whoever played most of a person's turns for them. */
-export const STAND_IN = 'stand-in';
 
 /** SQL for "a person held this seat". Games from before format 3 know them only by the built-in name. */
 export const IS_PERSON = "coalesce(person, agent = 'human')";

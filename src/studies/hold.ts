@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { range, uniq, uniqBy } from 'es-toolkit';
+import { difference, range, uniq, uniqBy } from 'es-toolkit';
 import type { Attendance } from '../agents/human.js';
 import { type ResolvedAgent, resolveAgent, resolveForTest } from '../agents/resolve.js';
 import { playAvailable } from '../arena/batch.js';
@@ -22,6 +22,10 @@ import { type Study, type StudyContext, standInOf } from './settings.js';
 const POLL_MS = 100;
 /** Someone who lets the clock run out this often in a row is taken to have left. */
 const MISSES = 2;
+
+/** How long a person is waited for between games. */
+const patienceMs = ({ config }: StudyContext): number =>
+  1000 * MISSES * (config.study?.turn_clock_s ?? Number.POSITIVE_INFINITY);
 
 /** Plays a study's games one after another, and after each asks its people which seats were models. */
 export async function holdStudy(context: StudyContext) {
@@ -107,11 +111,20 @@ async function whoIsAbsent(context: StudyContext, desks: Desk[], round: number):
   const file = context.workspace.path('runs', context.runId, `absent-${round}.json`);
   const known = readJson<string[]>(file);
   if (known) return known;
-  let absent: Desk[] = [];
+  // Reading the consent text takes as long as it takes.
+  const patience = round > 1 ? patienceMs(context) : Number.POSITIVE_INFINITY;
+  let [ready, firstReadyAt, allHadLeft] = [[] as Desk[], 0, false];
   await until(context, () => {
-    absent = desks.filter((desk) => desk.isAway);
-    return absent.length < desks.length && desks.every((desk) => absent.includes(desk) || desk.isReadyFor(round));
+    const present = desks.filter((desk) => !desk.isAway);
+    if (ready.length === 0) firstReadyAt = Date.now();
+    ready = present.filter((desk) => desk.isReadyFor(round));
+    // After a break, the first one back must not start a game alone.
+    allHadLeft ||= present.length === 0 && Number.isFinite(patience);
+    const awaited = allHadLeft ? desks : present;
+    return ready.length > 0 && (ready.length === awaited.length || Date.now() > firstReadyAt + patience);
   });
+  const absent = difference(desks, ready);
+  for (const desk of absent) desk.isAway = true;
   const names = absent.map(({ name }) => name);
   writeJson(file, names);
   return names;
@@ -124,7 +137,7 @@ async function collectGuess(
   seat: number,
   { game_id, round, seats }: { game_id: string; round: number; seats: number },
 ): Promise<void> {
-  const deadline = Date.now() + 1000 * MISSES * (context.config.study?.turn_clock_s ?? Number.POSITIVE_INFINITY);
+  const deadline = Date.now() + patienceMs(context);
   await until(context, () => desk.guessIn(round) !== undefined || desk.isAway || Date.now() > deadline);
   if (desk.guessIn(round) === undefined) {
     desk.isAway = true;

@@ -4,7 +4,7 @@ import type { MeasureHooks } from '../evaluation/measures.js';
 import { gameCount, name, type Sections } from '../settings/fields.js';
 import { ownText } from '../settings/own-text.js';
 import type { StageContext } from '../stage/context.js';
-import { ALL_PEOPLE, PEOPLE, STAND_IN } from '../store/people.js';
+import { ALL_PEOPLE, PEOPLE } from '../store/people.js';
 
 const EXPECTED = 'expected a name of up to 40 letters, digits and spaces';
 
@@ -13,7 +13,7 @@ export const personName = z
   .union([z.string(), z.int().transform(String)], EXPECTED)
   .transform((given) => given.normalize('NFKC').trim().replace(/\s+/g, ' '))
   .pipe(z.string().regex(/^[\p{L}\p{N}][\p{L}\p{M}\p{N} .'’_-]{0,39}$/u, EXPECTED))
-  .refine((given) => ![PEOPLE, ALL_PEOPLE, STAND_IN].includes(given), 'reports use this name: choose another');
+  .refine((given) => ![PEOPLE, ALL_PEOPLE].includes(given), 'reports use this name: choose another');
 
 export const studySections = {
   study: z

@@ -7,7 +7,7 @@ import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { withPlugin } from '../../src/config/schema.js';
 import { dealOf } from '../../src/studies/seating.js';
-import { startUi } from '../support/browser.js';
+import { startUi, visit } from '../support/browser.js';
 import { cliFor } from '../support/cli.js';
 import { mockEndpoint, refusal } from '../support/endpoint.js';
 import { GAME } from '../support/games.js';
@@ -67,7 +67,12 @@ async function begin(cli, config) {
   const command = cli.start('study', writeFile('study.yaml', config), '--seed', 2, '--json');
   const places = async () => (await api('/tables')).tables[0]?.places ?? [];
   await vi.waitUntil(async () => (await places()).length === config.study.people.length, 60_000);
-  return { api, command, links: (await places()).map(({ key }) => `/seat/${key}`) };
+  return {
+    api,
+    command,
+    lobby: `${url}/play?token=${token}`,
+    links: (await places()).map(({ key }) => `/seat/${key}`),
+  };
 }
 
 /** Does whatever is asked of some people, until the study ends. Returns the steps that the first went through. */
@@ -133,6 +138,44 @@ test('a game that fails is recorded and the next is dealt, closing keeps the gue
   expect((await guessers()).map(({ agent }) => agent)).toEqual(['Ann', 'Ann']);
 });
 
+const gamesOfPeople = (cli) => cli.sql('SELECT agent, count(*) AS games FROM seats WHERE person GROUP BY 1 ORDER BY 1');
+
+test('with a clock, the next game waits out the whole group’s break, but not for ever for one who has gone', async () => {
+  const [cli, CLOCK_S] = [cliFor(scratch()), 4];
+  const study = await begin(cli, configWith({ people: ['Ann', 'Bo'], games: 3, turn_clock_s: CLOCK_S, pace_s: 0 }));
+  const [, bo] = study.links;
+  let breakEndsAt;
+  await obey(study, study.links, {
+    unless(link, { step, round }) {
+      if (step !== 'result') return false;
+      breakEndsAt ??= Date.now() + 3 * 1000 * CLOCK_S;
+      return round === 1 ? Date.now() < breakEndsAt : link === bo;
+    },
+  });
+  expect(await gamesOfPeople(cli)).toEqual([
+    { agent: 'Ann', games: 3 },
+    { agent: 'Bo', games: 2 },
+  ]);
+});
+
+test('the host can go on without someone who never comes, and save a replay with pseudonyms', async () => {
+  const cli = cliFor(scratch());
+  const study = await begin(cli, configWith({ people: ['Ann Lee', 'Bo'], pace_s: 0 }));
+  const host = await visit(study.lobby);
+  host.once('dialog', (dialog) => dialog.accept());
+  await host.getByRole('button', { name: 'Go on without' }).last().click();
+  await obey(study, study.links.slice(0, 1));
+  expect(await gamesOfPeople(cli)).toEqual([{ agent: 'Ann Lee', games: 1 }]);
+
+  const [{ game_id }] = await cli.sql('FROM games');
+  await host.goto(new URL(`/games/${game_id}`, study.lobby).href);
+  const namesIn = async (name) => {
+    const [download] = await Promise.all([host.waitForEvent('download'), host.getByRole('link', { name }).click()]);
+    return [...new Set(readFileSync(await download.path(), 'utf8').match(/Ann Lee|person-\d/g))];
+  };
+  expect([await namesIn('Save'), await namesIn('With pseudonyms')]).toEqual([['Ann Lee'], ['person-1']]);
+});
+
 describe('where Ann plays, Bo leaves after a turn and Cy lets the clock run out', () => {
   const cli = cliFor(scratch());
   const CLOCK_S = 3;
@@ -187,7 +230,7 @@ describe('where Ann plays, Bo leaves after a turn and Cy lets the clock run out'
       expect.arrayContaining([
         ['Ann', 2],
         ['all people', 2],
-        ['stand-in', 2],
+        ['stand-in (flawed)', 2],
         ['flawed', 2],
       ]),
     );

@@ -1,4 +1,4 @@
-import { networkInterfaces } from 'node:os';
+import { hostname, networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { outwardAddress } from '../../src/web/access.js';
@@ -101,17 +101,15 @@ test('a table that ran out of budget is resumed from the page, and makto resume 
 }, 300_000);
 
 test('links carry the address that the server listens on, and an action that fails says that it was not done', async () => {
-  const ours = Object.values(networkInterfaces()).flatMap((card) => card.filter(({ internal }) => !internal));
-  if (ours.some(({ family }) => family === 'IPv4'))
-    expect(ours.map(({ address }) => address)).toContain(outwardAddress('0.0.0.0'));
   expect(outwardAddress('127.0.0.1')).toBeUndefined();
-
   const cli = cliFor(join(scratch(), 'new'));
-  const { url, token, command } = await startUi(cli, '--host', '127.0.0.2');
-  const host = await visit(`${url}/play?token=${token}`);
+  const { url, token, command } = await startUi(cli, '--host', '0.0.0.0');
+  const host = await visit(`http://127.0.0.1:${new URL(url).port}/play?token=${token}`);
   await host.getByLabel('Board').selectOption('7p_seer_guard');
   await deal(host, Array(7).fill(''));
-  for (const link of await linksOn(host, 7)) expect(new URL(link).hostname).toBe('127.0.0.2');
+  const cards = Object.values(networkInterfaces()).flatMap((card) => card.filter(({ internal }) => !internal));
+  const ours = [hostname(), ...cards.map(({ address }) => address)];
+  for (const link of await linksOn(host, 7)) expect(ours).toContain(new URL(link).hostname);
   expect(await cli.sql("SELECT json_keys(settings, '$.agents') AS defined FROM runs")).toEqual([
     { defined: ['human'] },
   ]);
