@@ -16,7 +16,8 @@ interface Ports {
   uiPort?: number;
 }
 
-const USUAL_UI_PORT = 8233;
+/** As with Temporal's own CLI. With one fixed port, workers that start together would both choose it. */
+const UI_PORT_OFFSET = 1000;
 
 /** The configured server, else an embedded one whose database is in `folder`. */
 export async function temporalServer(folder: string, installer: Installer, ports?: Ports): Promise<TemporalServer> {
@@ -72,7 +73,7 @@ async function startTemporal(folder: string, installer: Installer, ports?: Ports
       `Port ${wantedPort} is taken. To use the Temporal server there, set TEMPORAL_ADDRESS=localhost:${wantedPort}; or choose another --port.`,
     );
   }
-  const uiPort = ports && (await freePort('127.0.0.1', wantedUiPort ?? USUAL_UI_PORT));
+  const uiPort = ports && (await freePort('127.0.0.1', wantedUiPort ?? Math.min(port + UI_PORT_OFFSET, 65_535)));
   if (wantedUiPort && uiPort !== wantedUiPort)
     throw new RunStopped(`Port ${wantedUiPort} is taken: choose another --ui-port.`);
   const listening = [

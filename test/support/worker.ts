@@ -16,7 +16,8 @@ export function servedWorkspace(env = {}) {
   beforeAll(async () => {
     port = await freePort();
     worker = cli.start('worker', '--port', port);
-    greeting = String(await once(worker.stdout, 'data'));
+    const exited = worker.then(({ stderr }) => expect.fail(stderr));
+    greeting = String(await Promise.race([once(worker.stdout, 'data'), exited]));
   });
   afterAll(async () => {
     worker.kill('SIGINT');

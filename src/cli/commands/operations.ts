@@ -41,7 +41,11 @@ export function addOperations(program: Command): void {
   command(program, 'worker', 'run workflows and fire schedules, until Ctrl-C')
     .option('--task-queue <name>', "the queue to serve: the usual one, or one of a config's task_queues", 'makto')
     .option('--port <n>', "the embedded Temporal server's port", wholeNumber, 7233)
-    .option('--ui-port <n>', "the port of that server's web UI (default: 8233, or any free one)", wholeNumber)
+    .option(
+      '--ui-port <n>',
+      "the port of that server's web UI (default: 1000 above --port, or any free one)",
+      wholeNumber,
+    )
     .action(async (options) => (await import('../services.js')).runWorker(options));
 }
 
