@@ -18,6 +18,8 @@ export class Deployment implements AsyncDisposable {
   readonly stops: string[] = [];
   readonly #keepers: Promise<void>[] = [];
   #closing = false;
+  /** The API key of each process. A worker that is started again has another, so its calls are not taken for the dead one's. */
+  readonly keys = new Map<number | undefined, string>();
 
   constructor(
     readonly workspace: string,
@@ -66,8 +68,10 @@ export class Deployment implements AsyncDisposable {
     const stderr = ['pipe', { file: join(this.folder, `${name}.log`), append: true }] as const;
     const command = [...MAKTO, ...args, '--workspace', this.workspace, '--json'];
     const [program = '', ...rest] = ownHost ? onHost(name, command) : command;
-    const env = { TEMPORAL_ADDRESS: this.address, BENCH_KEY: `bench-${name}` };
-    return execa(program, rest, { env, reject: false, stderr });
+    const env = { TEMPORAL_ADDRESS: this.address, BENCH_KEY: `bench-${name}-${this.keys.size}` };
+    const child = execa(program, rest, { env, reject: false, stderr });
+    this.keys.set(child.pid, env.BENCH_KEY);
+    return child;
   }
 
   #keep(live: () => unknown): void {

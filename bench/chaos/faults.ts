@@ -2,13 +2,12 @@ import { appendFileSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { maxBy, range } from 'es-toolkit';
-import { globSync } from 'tinyglobby';
 import type { Random } from '../../src/games/random.js';
 import { hasCode, ifThereIsRoom } from '../../src/lib/errors.js';
 import { newestAttempt } from '../../src/runs/history.js';
 import { Workspace } from '../../src/store/workspace.js';
 import type { Mischief, PaidEndpoint } from '../support/endpoint.js';
-import { childrenRunning, until } from '../support/processes.js';
+import { childrenRunning, filesOpenIn, until } from '../support/processes.js';
 import type { Deployment } from './deployment.js';
 
 export interface Scene {
@@ -52,7 +51,7 @@ const busyWorker: Victim = async (deployment) =>
 const helper: Victim = async (deployment, endpoint) => {
   const calling = endpoint.answers.filter(({ at }) => Date.now() - at < 500).map(({ caller }) => caller);
   const lead = await busyWorker(deployment, endpoint);
-  return deployment.workers.find(({ pid }, index) => pid !== lead && calling.includes(`bench-worker-${index}`))?.pid;
+  return deployment.workers.find(({ pid }) => pid !== lead && calling.includes(deployment.keys.get(pid)))?.pid;
 };
 const temporal: Victim = async (deployment) => (deployment.temporal?.killed ? undefined : deployment.temporal?.pid);
 const child =
@@ -89,10 +88,13 @@ const answering =
   async ({ endpoint, random }) =>
     isCalling(endpoint) && (async () => endpoint.mischief.push(...range(1 + random.below(4)).map(() => trick)));
 
+/** A crash can tear only a file that the process was writing, and not another worker's. */
 const tearJournal = striking(busyWorker, async (pid, { deployment }) => {
+  signal(pid, 'SIGSTOP');
+  await sleep(100);
+  const journals = filesOpenIn(pid).filter((file) => /\/journals\/.*\.jsonl$/.test(file));
   signal(pid, 'SIGKILL');
   await sleep(500);
-  const journals = globSync('journals/**/*.jsonl', { cwd: deployment.workspace, absolute: true });
   const newest = maxBy(journals, (file) => statSync(file).mtimeMs);
   if (newest) truncateSync(newest, Math.max(0, statSync(newest).size - 20));
   await untilTakenOver(deployment);

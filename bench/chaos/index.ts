@@ -21,7 +21,7 @@ import { repeatsIn } from '../support/repeats.js';
 import { Deployment } from './deployment.js';
 import { FAULTS, type Scene } from './faults.js';
 
-const [wanted = 105, seed = 1, games = 80] = process.argv.slice(2).map(Number);
+const [wanted = 108, seed = 1, games = 80] = process.argv.slice(2).map(Number);
 
 const ownDisk = await withinNamespaces(['--mount']);
 const root = mkdtempSync(join(tmpdir(), 'makto-chaos-'));
@@ -51,7 +51,7 @@ async function torment(scene: Scene, over: () => boolean): Promise<void> {
     for (const { name } of names.filter(({ count }) => count < most)) {
       const strike = await FAULTS[name]?.(scene);
       if (!strike) continue;
-      console.error(`${struck.push(name)}: ${name}`);
+      console.error(`${new Date().toISOString()} ${struck.push(name)}: ${name}`);
       await strike();
       break;
     }

@@ -1,3 +1,4 @@
+import { readdirSync, readlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa, type ResultPromise } from 'execa';
 import { troubleWith } from '../../src/temporal/client.js';
@@ -35,6 +36,10 @@ export async function childrenRunning(program: 'train' | 'serve', parents: (numb
     .filter((line) => line.includes(`-m makto_native.${program} `))
     .map((line) => Number.parseInt(line, 10));
 }
+
+/** The process must be stopped, or the list could change as it is read. */
+export const filesOpenIn = (pid: number): string[] =>
+  readdirSync(`/proc/${pid}/fd`).map((descriptor) => readlinkSync(`/proc/${pid}/fd/${descriptor}`));
 
 /** Runs this script again in Linux namespaces of its own, and exits as it did. Returns whether it is in them already. */
 export async function withinNamespaces(kinds: string[]): Promise<boolean> {

@@ -13,5 +13,6 @@ export function repeatsIn(answers: Answer[], starts: number[] = []): { repeated:
     const end = Math.min(at + SILENCE_MS, ...starts.filter((start) => start > at));
     return answers.some((later) => later.caller === caller && later.at > at + IN_FLIGHT_MS && later.at < end);
   });
+  for (const { at, caller } of lost) console.error(`Lost: the answer to ${caller} at ${new Date(at).toISOString()}`);
   return { repeated: repeats.length, lost: lost.length };
 }
