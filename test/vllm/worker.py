@@ -62,9 +62,11 @@ class Worker:
         self._adapters.add_adapter(request)
         saved = load_file(f"{request.lora_path}/adapter_model.safetensors")
         expected = sum(int(tensor.count_nonzero()) for name, tensor in saved.items() if "lora_B" in name)
+        manager = self._adapters._adapter_manager
+        slot = manager.lora_index_to_id.index(request.lora_int_id)
         placed = sum(
-            int(tensor.count_nonzero())
-            for layer in self._adapters._adapter_manager.modules.values()
+            int(tensor[slot].count_nonzero())
+            for layer in manager.modules.values()
             for name, tensors in vars(layer).items()
             if name.endswith("lora_b_stacked")
             and not (name == "lora_b_stacked" and hasattr(layer, "w2_lora_b_stacked"))
