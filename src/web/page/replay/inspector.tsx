@@ -98,7 +98,7 @@ function Labels({ turn, replay, overruling }: Props): ReactNode {
       {turn.response !== null && !turn.fallback && overruling?.(turn, overrule)}
       {overrule && overruling && (
         <p className="quiet">
-          To train on it, build a dataset again. Its page under <a href="/datasets">Datasets</a> has the command.
+          To apply this, build a dataset again. Its page under <a href="/datasets">Datasets</a> has the command.
         </p>
       )}
     </Section>
