@@ -2,7 +2,7 @@ import { groupBy, meanBy, partition } from 'es-toolkit';
 import { type Count, estimate, type Rate } from '../lib/intervals.js';
 import { namedApart } from '../store/agent-names.js';
 import { AMONG_GAMES } from '../store/games.js';
-import { ALL_PEOPLE, IS_PERSON } from '../store/people.js';
+import { ALL_PEOPLE, gamesWithPeople, IS_PERSON } from '../store/people.js';
 import type { GameChoice } from '../store/selection.js';
 import type { Workspace } from '../store/workspace.js';
 import type { Ratings } from './ratings.js';
@@ -32,9 +32,7 @@ export interface PeopleReport {
 }
 
 export async function peopleReportOf(workspace: Workspace, among: GameChoice): Promise<PeopleReport | undefined> {
-  const games = await workspace.values(`SELECT DISTINCT game_id FROM seats WHERE ${AMONG_GAMES} AND ${IS_PERSON}`, {
-    games: among.games,
-  });
+  const games = await gamesWithPeople(workspace, among.games);
   if (games.length === 0) return undefined;
   const [apart, together] = [
     { games, failed: [] },

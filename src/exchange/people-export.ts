@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { InputError } from '../lib/errors.js';
 import { sqlString } from '../store/duckdb.js';
-import { AMONG_GAMES } from '../store/games.js';
-import { IS_PERSON, type Pseudonyms } from '../store/people.js';
+import { gamesWithPeople, IS_PERSON, type Pseudonyms } from '../store/people.js';
 import { saveQuery } from '../store/read-only.js';
 import type { Workspace } from '../store/workspace.js';
 
@@ -13,9 +12,7 @@ export async function exportPeople(
   out: string,
   pseudonyms: Pseudonyms,
 ): Promise<Record<string, number>> {
-  const games = await workspace.values(`SELECT DISTINCT game_id FROM seats WHERE ${AMONG_GAMES} AND ${IS_PERSON}`, {
-    games: among,
-  });
+  const games = await gamesWithPeople(workspace, among);
   if (games.length === 0) throw new InputError(`${workspace.root} has no such games with people in them`);
   const renamings = [...pseudonyms].map(([name, pseudonym]) => `WHEN ${sqlString(name)} THEN ${sqlString(pseudonym)}`);
   const players = `(SELECT game_id, seat, CASE agent ${renamings.join(' ')} WHEN NULL THEN NULL ELSE agent END AS player,

@@ -19,9 +19,6 @@ export interface NativeProgress {
   metrics?: Record<string, number>;
 }
 
-/** A program that ended without being asked to, and for no fault that it could name. */
-class Killed extends Error {}
-
 export type StepMetrics = { step: number } & Record<string, number>;
 
 interface NativeOptions {
@@ -86,6 +83,6 @@ export async function runNative<Result>(
     return runNative(context, args, logName, { ...options, onProgress });
   }
   // A killed process is worth retrying, but an exception would only happen again.
-  if (killed) throw new Killed(`${logName} was killed, perhaps for want of memory:\n${child.logTail()}`);
+  if (killed) throw new Error(`${logName} was killed, perhaps for want of memory:\n${child.logTail()}`);
   throw new RunStopped(`${logName} failed:\n${child.logTail()}`);
 }

@@ -1,3 +1,4 @@
+import { AMONG_GAMES } from './games.js';
 import type { Row } from './tables.js';
 import type { Workspace } from './workspace.js';
 
@@ -11,6 +12,10 @@ export const IS_PERSON = "coalesce(person, agent = 'human')";
 
 export const isPerson = ({ person, agent }: Pick<Row<'seats'>, 'person' | 'agent'>): boolean =>
   person ?? agent === 'human';
+
+/** Those of some games in which a person sat. */
+export const gamesWithPeople = (workspace: Workspace, games: string[]): Promise<string[]> =>
+  workspace.values(`SELECT DISTINCT game_id FROM seats WHERE ${AMONG_GAMES} AND ${IS_PERSON}`, { games });
 
 /** In the order in which they first played. */
 export const peopleIn = (workspace: Workspace): Promise<string[]> =>

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { namesIn } from '../lib/folders.js';
 import { readJson, writeJson } from '../lib/json.js';
 import type { Workspace } from '../store/workspace.js';
 
@@ -55,7 +54,7 @@ export class Desk {
 
   /** Whoever had no seat in the last round has no result to read first. */
   isReadyFor(round: number): boolean {
-    const hasRead = !this.placement?.seat || namesIn(this.folder).includes(`ready-${round}.json`);
+    const hasRead = !this.placement?.seat || existsSync(join(this.folder, `ready-${round}.json`));
     return this.consentedAt !== undefined && hasRead;
   }
 

@@ -28,7 +28,7 @@ import { visibleGpus } from '../runtime/gpus.js';
 import type { Crew, TakeShard, Team, Terms } from '../stage/crew.js';
 import type { Link } from './link.js';
 import { workersOf } from './presence.js';
-import { type ShardTaker, takeShards } from './shard-taker.js';
+import { takeShards } from './shard-taker.js';
 
 /** Idle workers take up an invitation within this time. */
 const GATHERING_MS = 5000;
@@ -95,7 +95,7 @@ async function invite(link: Link, stage: LeadingStage, config: LoadedConfig, ter
     terms,
   });
   const name = nameOf(folder);
-  let taker: ShardTaker | undefined;
+  let taker: AsyncDisposable | undefined;
   let takeNow: TakeShard;
   let dismissed = false;
 

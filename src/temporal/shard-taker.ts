@@ -41,13 +41,8 @@ class OneAtATime implements CustomSlotSupplier<ActivitySlotInfo> {
   }
 }
 
-export interface ShardTaker extends AsyncDisposable {
-  /** Waits for the shards that it has under way. */
-  untilIdle(): Promise<void>;
-}
-
 /** Takes shards from a task queue until it is disposed of, which halts those that are under way. */
-export async function takeShards(link: Link, taskQueue: string, take: TakeShard): Promise<ShardTaker> {
+export async function takeShards(link: Link, taskQueue: string, take: TakeShard): Promise<AsyncDisposable> {
   const slots = new OneAtATime();
   const underWay = new Set<Promise<void>>();
   const stop = new AbortController();
@@ -79,14 +74,12 @@ export async function takeShards(link: Link, taskQueue: string, take: TakeShard)
       nexusTaskSlotSupplier: unused,
     },
   });
-  const untilIdle = async (): Promise<void> => void (await Promise.allSettled(underWay));
   // Its own shutdown needs the server, which a worker that is cut off cannot reach. So only the process waits for that.
   link.inBackground(worker.runUntil(() => untilAborted(stop.signal)));
   return {
-    untilIdle,
     async [Symbol.asyncDispose]() {
       stop.abort();
-      await untilIdle();
+      await Promise.allSettled(underWay);
     },
   };
 }
